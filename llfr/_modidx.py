@@ -570,6 +570,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                              'llfr.tuning._Search.in_full': ('tuning.html#_search.in_full', 'llfr/tuning.py'),
                              'llfr.tuning._Search.weigh_graph': ('tuning.html#_search.weigh_graph', 'llfr/tuning.py'),
                              'llfr.tuning._fit_fold': ('tuning.html#_fit_fold', 'llfr/tuning.py'),
+                             'llfr.tuning._held_out': ('tuning.html#_held_out', 'llfr/tuning.py'),
                              'llfr.tuning._kernels_pay': ('tuning.html#_kernels_pay', 'llfr/tuning.py'),
                              'llfr.tuning.climb': ('tuning.html#climb', 'llfr/tuning.py'),
                              'llfr.tuning.deal_folds': ('tuning.html#deal_folds', 'llfr/tuning.py'),

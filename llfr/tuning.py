@@ -81,18 +81,24 @@ class _Grid:
         return replace(self.problem.penalty, **{name: values[name] for name in self.auto})
 
 # %% ../nbs/42_tuning.ipynb #7533109f
-def deal_folds(strata: Array, usable: Array) -> list[Array]:
-    """Masks (n,) of the rows to hold out, among the `usable` ones. Empty if none can be spared."""
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(usable))
+def deal_folds(classes: Array, most: int = 5) -> list[Array]:
+    """Up to `most` arrays of positions in `classes` (n,). A class's only row is in none of them."""
+    _, codes, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+    order = np.random.default_rng(0).permutation(np.flatnonzero(sizes[codes] > 1))
+    order = order[np.argsort(codes[order], kind="stable")]
+    n_folds = min(most, int(np.median(sizes[codes[order]]))) if len(order) else 0
+    return [order[start::n_folds] for start in range(n_folds)]
+
+# %% ../nbs/42_tuning.ipynb #3e4b6f55
+def _held_out(strata: Array, weights: Array) -> list[Array]:
+    """Masks (n,) of the rows to hold out in turn. Empty if none can be spared."""
+    rows = np.flatnonzero(weights)
     sizes = np.bincount(strata[rows])
-    rows = rows[sizes[strata[rows]] > 1]
-    if np.sum(sizes > 1) < min(2, int(np.sum(sizes > 0))) or usable.sum() < 4:
+    if len(rows) < 4 or np.sum(sizes > 1) < min(2, np.count_nonzero(sizes)):
         return []
-    rows = rows[np.argsort(strata[rows], kind="stable")]
-    n_folds = min(5, int(np.median(sizes[strata[rows]])))
-    folds = np.full(len(strata), -1)
-    folds[rows] = np.arange(len(rows)) % n_folds
-    return [folds == fold for fold in range(min(n_folds, -(-800 * n_folds // len(rows))))]
+    folds = deal_folds(strata[rows])
+    enough = folds[: -(-800 // len(folds[0]))]
+    return [np.bincount(rows[fold], minlength=len(strata)) > 0 for fold in enough]
 
 # %% ../nbs/42_tuning.ipynb #fc2f1fa8
 def _fit_fold(problem: Problem, held_out: Array, start: Solution | None) -> tuple[float, Solution]:
@@ -236,7 +242,7 @@ def _kernels_pay(problem: Problem) -> bool:
 def tune(problem: Problem, auto: set[str], strata: Array, n_jobs: int | None = None) -> Tuned:
     """Choose the strengths named in `auto`; `strata` (n,) numbers the classes, if any, from 0."""
     grid, given = _Grid(problem, auto), problem.penalty
-    folds = deal_folds(strata, usable=problem.loss.weights[:, 0] > 0)
+    folds = _held_out(strata, problem.loss.weights[:, 0])
     best = Candidate(ratio=0 if grid.R is None else 3)
     if not folds or not grid.variance:
         # A tight prior suits classes of equal size; otherwise the largest would always win.
