@@ -7,12 +7,14 @@ import pandas as pd
 import pytest
 
 import llfr
+from llfr import text_files
 from llfr.graph import reading
 
 WEIGHTED = {"NA": {"TP53": 0.25}, "MDM2": {"TP53": 0.9}, "TP53": {"MDM2": 0.9, "NA": 0.25}}
 PLAIN = {name: dict.fromkeys(links, 1) for name, links in WEIGHTED.items()}
 SAME_GRAPH = [
     ("e.csv", "TP53,MDM2,0.9\nTP53,NA,0.25\n", WEIGHTED),
+    ("e.txt", "from|to|weight\nTP53\u200b|MDM2|0.9\n||\nTP53|NA\u00a0|0.25\n", WEIGHTED),
     ("e.csv", "u,v,w\nTP53,MDM2,0.9\nTP53,NA,0.25", WEIGHTED),
     ("e.csv", "\ufeffSource;Target;Weight\r\nTP53;MDM2;0,9\r\nTP53;NA;0,25\r\n;;\r\n", WEIGHTED),
     ("e.csv", "Report,,\n,,\nsource,target,weight\nTP53, MDM2, 0.9\n\nTP53 , NA, .25\n", WEIGHTED),
@@ -60,12 +62,22 @@ def read(tmp_path):
 def test_each_layout_gives_the_same_graph(read, name, text, expected):
     assert read(text, name) == expected
     assert read(gzip.compress(text.encode()), name + ".gz") == expected
+    assert read(text.removeprefix("\ufeff").encode("utf-16"), name) == expected
+
+
+def test_an_old_code_page_is_never_guessed_in_silence(read):
+    content = ("the first word,the second word\n" * 9 + "Dvořák,Brahms\n").encode("cp1250")
+    with pytest.warns(UserWarning, match="which gives .*Dvo.ák"):
+        read(content)
+    assert "Dvořák" in read(content, encoding="cp1250")
 
 
 def test_names_are_kept_as_written(read):
     assert set(read("007\t1.10\n7\t1e3\n")) == {"007", "1.10", "7", "1e3"}
     assert set(read("TRUE,nan\nfalse,null\n")) == {"TRUE", "nan", "false", "null"}
     assert set(read("ice cream\tADE5,7\nC#\t5'-é\n")) == {"ice cream", "ADE5,7", "C#", "5'-é"}
+    assert set(read("sp|P1 sp|P2\n")) == {"sp|P1", "sp|P2"}
+    assert set(read("source,target\ninsulin,250.01\n")) == {"insulin", "250.01"}
 
 
 def test_the_header_is_told_from_an_edge(read):
@@ -101,8 +113,17 @@ def test_options(read):
         ("a pp b\nc pp d\n", r"\.sif"),
         ("a,b,fdr\nx,y,0.1\n", "fdr"),
         (",a,b\na,0,1\nb,1,0\n", "matrix"),
-        ("a,b\nc,é\n".encode("latin-1"), "Line 2 is not UTF-8"),
-        ("a,b\n".encode("utf-16"), "not UTF-8"),
+        ("source,weight\na,1\nb,2\n", "must name the ends"),
+        ("source,,weight\na,,1\nb,,2\n", "must name the ends"),
+        ("target,type\na,binds\nb,binds\n", "must name the ends"),
+        ("source,type,weight\na,binds,1\n", "must name the ends"),
+        ("protein1 fusion combined_score\na 0 900\n", "not the other end"),
+        ("a,900\nb,700\n", "seems to be missing"),
+        ("a,,1\nb,,2\n", "seems to be missing"),
+        ("7157\t0.5\t0.1\n4193\t1\t0.2\n", "seems to be missing"),
+        (bytes(range(256)), "not look like text"),
+        ("a,b\n" * 999 + "\0", "NUL"),
+        (b"PK\x03\x04", "workbook"),
         (gzip.compress(b"a,b\n" * 99)[:-9], "cut off"),
     ],
     ids=lambda value: repr(value)[:30],
@@ -115,15 +136,15 @@ def test_a_bad_file_is_refused_with_its_name_and_cause(read, content, cause):
 def test_limits(read, monkeypatch):
     with pytest.raises(ValueError, match="bytes a line"):
         read(gzip.compress(b"a" * 2 * reading.MAX_LINE_BYTES, 1))
-    monkeypatch.setattr(reading, "MAX_LINE_BYTES", 10)  # so that the file is measured, then read
+    monkeypatch.setattr(text_files, "_BLOCK", 10)  # so that the file is measured, then read
     assert len(read(gzip.compress(b"a,b\n" * 99 + b"c,d"))) == 4
-    for limit in ["MAX_LINES", "MAX_BYTES"]:
-        with monkeypatch.context() as patch, pytest.raises(ValueError, match="The limits"):
-            patch.setattr(reading, limit, 50)
+    for module, limit in [(reading, "MAX_LINES"), (text_files, "MAX_BYTES")]:
+        with monkeypatch.context() as patch, pytest.raises(ValueError, match="limit"):
+            patch.setattr(module, limit, 50)
             read("a,b\n" * 99)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*which encoding")
 def test_mangled_files_give_a_graph_or_a_value_error(read):
     rng = np.random.default_rng(0)
     pieces = [bytes([c]) for c in b'\t\n\r ,;"#-.09ea\xff\x0c'] + [b"", "\u2028".encode()]

@@ -8,7 +8,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from llfr import read_table, write_table
+from llfr import read_table, text_files, write_table
 from llfr.tables import reading
 
 TEXTS = ['Café, the "best" crème; à voir', "two\nlines", "it’s fine", "plain"]
@@ -19,6 +19,12 @@ FRAME = pd.DataFrame(
 CSV = FRAME.to_csv(index=False, lineterminator="\r\n")
 JSONL = FRAME.to_json(orient="records", lines=True, force_ascii=False)
 SUFFIXES = ["csv", "tsv", "jsonl", "csv.gz", "tsv.gz", "jsonl.gz", "parquet", "xlsx"]
+LIMITS = {
+    "bytes": (text_files, "MAX_BYTES", 20_000),
+    "cells": (reading, "MAX_CELLS", 5000),
+    "columns": (reading, "MAX_COLUMNS", 1),
+}
+pytestmark = pytest.mark.filterwarnings("ignore:.*which encoding")
 
 
 @pytest.fixture
@@ -73,6 +79,20 @@ def test_one_column_keeps_its_commas(read):
 def test_long_text_and_late_accent(read):
     text = "word " * 100_000 + "it’s a “café”"
     assert read(f'text,label\n"{text}",a\n'.encode("cp1252")).texts("text") == [text]
+
+
+def test_an_old_code_page_is_never_guessed_in_silence(read, recwarn):
+    text = "text,label\n" + "the printer will not start,support\n" * 50 + "спасибо,thanks\n"
+    assert read(text).encoding == "utf-8" and not recwarn
+    for content in (text.encode("cp1251"), text.encode() + "déçu,x\n".encode("cp1252")):
+        with pytest.warns(UserWarning, match="which encoding.*name its encoding"):
+            read(content)
+
+
+def test_a_header_past_the_limit_is_not_parsed(read, monkeypatch):
+    monkeypatch.delattr(reading, "_dialect")
+    with pytest.raises(ValueError, match="1,000,000 columns"):
+        read("a," * 3_000_000)
 
 
 def test_named_encoding(read):
@@ -190,10 +210,10 @@ def test_nothing_is_cut_to_fit(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
-@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_CELLS"])
+@pytest.mark.parametrize("limit", LIMITS)
 def test_limits(tmp_path, monkeypatch, suffix, limit):
     write_table(pd.DataFrame({"a": range(3000), "b": "word " * 9}), tmp_path / f"t.{suffix}")
-    monkeypatch.setattr(reading, limit, 20_000 if limit == "MAX_BYTES" else 5000)
+    monkeypatch.setattr(*LIMITS[limit])
     with pytest.raises(ValueError, match="more than the limit"):
         read_table(tmp_path / f"t.{suffix}")
 

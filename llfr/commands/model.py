@@ -23,9 +23,10 @@ from .estimate import estimate
 from ..files import check_destination
 from ..graph.matching import coverage
 from ..storage import is_saved, load, save
-from ..tables.cells import Table, fold, tidy
+from ..tables.cells import Table, fold
 from ..tables.reading import read_table
 from ..tables.writing import table_format, write_table
+from ..text_files import tidy
 
 # %% ../../nbs/76_fit.ipynb #891c45c9
 def _listed(items: Iterable[Any], limit: int = 20) -> str:
