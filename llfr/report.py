@@ -15,14 +15,15 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from scipy import stats
+from scipy import sparse, stats
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold, check_cv
 from sklearn.utils import _safe_indexing, check_random_state, indexable
 from sklearn.utils.parallel import Parallel, delayed
 
-from .arrays import Array
+from .arrays import Array, as_matrix
+from .base import LLFRBase
 from .graph.core import FeatureGraph
 from .parallel import progress
 from .plots.coefficients import last_step
@@ -132,7 +133,8 @@ def _strata(estimator: Any, y: Any) -> Array | None:
     """What each fold should hold its share of: the classes, or the events of survival data."""
     values = np.asarray(y)
     if values.dtype.names:
-        return values[values.dtype.names[0]]
+        events = values[values.dtype.names[0]]
+        return events if (events == 0).sum() >= min(5, events.sum()) else np.ones_like(events)
     return values.ravel() if is_classifier(estimator) else None
 
 
@@ -160,8 +162,9 @@ def graph_report(
 
     Parameters
     ----------
-    estimator : An llfr estimator, or a pipeline that ends in one. It is cloned, not changed.
-    X, y : The data, as for `fit`.
+    estimator : An `LLFRClassifier`, `LLFRRegressor` or `LLFRCox`, or a pipeline that ends in one.
+        It is cloned, not changed.
+    X, y : The data (n, d) and their labels (n,), as for `fit`.
     cv : The number of folds, drawn three times over; by default five, fewer if a class is that
         small. Or a splitter, or its splits, such as `GroupKFold().split(X, y, groups)`.
     scoring : One scikit-learn scorer or its name. By default balanced accuracy for a classifier,
@@ -169,15 +172,25 @@ def graph_report(
     n_jobs : How many folds joblib runs at once.
     random_state : The seed of the folds and the shuffles.
     """
-    if "graph" not in getattr(last_step(estimator), "get_params", dict)():
-        raise TypeError(f"Expected an llfr estimator or a pipeline ending in one: {estimator!r}.")
+    if not isinstance(last_step(estimator), LLFRBase):
+        raise TypeError(
+            "Expected an llfr estimator for columns of numbers (LLFRClassifier, LLFRRegressor or "
+            f"LLFRCox), or a pipeline ending in one; got {estimator!r}."
+        )
     if last_step(estimator).alpha == 0:
         raise ValueError("With alpha=0 the estimator uses no graph. Leave alpha at 'auto'.")
+    if y is None or np.any(pd.isna(np.ravel(y).tolist())):
+        raise ValueError("Every row needs a label in y. Leave out the rows that have none.")
+    X = as_matrix(X) if sparse.issparse(X) else X  # checked before SciPy slices it
     (X, y), random = indexable(X, y), check_random_state(random_state)
     strata = _strata(estimator, y)
     smallest = None if strata is None else int(pd.Series(strata).value_counts().min())
+    if strata is not None and not is_classifier(estimator):  # a fold needs no censored row
+        smallest = int(np.count_nonzero(strata))
     if (most := len(y) // 2 if smallest is None else smallest) < 2:
-        raise ValueError("Cross-validation needs four samples, and two of each class or outcome.")
+        raise ValueError(
+            "Cross-validation needs four samples, and two of each class or two events."
+        )
     folds = _folds(cv, X, y, strata, most, random)
     scoring = scoring or ("balanced_accuracy" if is_classifier(estimator) else None)
     scorer, seeds = check_scoring(estimator, scoring), random.randint(2**31, size=len(folds))

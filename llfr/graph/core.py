@@ -18,6 +18,15 @@ from scipy.sparse.csgraph import connected_components
 from ..arrays import Array, as_matrix, as_names, column_names, csr
 
 # %% ../../nbs/10_graph.ipynb #b0628b14
+def _in_column_order(weights: Any) -> Any:
+    """A data frame with its rows in the order of its columns, if both have the same labels."""
+    if hasattr(weights, "set_axis") and hasattr(weights, "columns"):
+        rows, columns = ([str(label) for label in axis] for axis in weights.axes)
+        if rows != columns and sorted(rows) == sorted(set(columns)):
+            return weights.set_axis(rows).loc[columns]
+    return weights
+
+
 def _frozen_edges(weights: Any) -> sparse.csr_array:
     """A read-only copy with sorted indices and no self-loops, repeats or stored zeros."""
     W = sparse.csr_array(as_matrix(weights, "graph"), copy=True)
@@ -38,8 +47,11 @@ def _normalize_rows(W: sparse.csr_array) -> sparse.csr_array:
     degree = np.diff(W.indptr)
     linked = degree > 0
     values = np.abs(W.data, dtype=np.float64)
-    totals = np.add.reduceat(values, W.indptr[:-1][linked])
-    np.divide(W.data, np.repeat(totals, degree[linked]), out=values)
+    starts, data = W.indptr[:-1][linked], W.data
+    if values.max(initial=0) > 1e290:  # the sums could overflow
+        data = data / np.repeat(np.maximum.reduceat(values, starts), degree[linked])
+        values = np.abs(data)
+    np.divide(data, np.repeat(np.add.reduceat(values, starts), degree[linked]), out=values)
     return csr(values, W.indices, W.indptr, W.shape)
 
 # %% ../../nbs/10_graph.ipynb #45678460
@@ -70,7 +82,7 @@ class FeatureGraph:
     """
 
     def __init__(self, weights: Any, names: Iterable[Any] | None = None, *, ordered: bool = True):
-        self._weights = _frozen_edges(weights)
+        self._weights = _frozen_edges(_in_column_order(weights))
         self._names = None if names is None else as_names(names)
         self._ordered = bool(ordered)
         if self._names is None and not ordered:
@@ -170,19 +182,17 @@ def as_graph(graph: Any) -> FeatureGraph:
         return graph
     if isinstance(graph, str | bytes) or hasattr(graph, "__fspath__"):
         raise TypeError(f"Expected a graph, got {graph!r}. Open a file with llfr.read_graph.")
-    names = column_names(graph)
-    rows = [str(row) for row in getattr(graph, "index", [])] if names is not None else []
-    if names is not None and sorted(rows) == sorted(names):
-        graph = graph.set_axis(rows).loc[names]
-    return FeatureGraph(graph, names)
+    return FeatureGraph(graph, column_names(graph))
 
 # %% ../../nbs/10_graph.ipynb #213a2dde
 def blend(graphs: Iterable[Any], weights: Sequence[float] | None = None) -> FeatureGraph:
     """The weighted mean of the graphs' transition matrices, with equal `weights` by default.
 
     Named graphs are matched by name, on all the names that any of them has. Otherwise all must
-    have a column order and the same size.
+    have the same size and one column order.
     """
+    if isinstance(graphs, FeatureGraph) or getattr(graphs, "ndim", 0) == 2:
+        raise TypeError("Expected a list of graphs, got one graph: use blend([first, second]).")
     parts = [as_graph(graph) for graph in graphs]
     if not parts:
         raise ValueError("There are no graphs to blend.")
@@ -192,7 +202,8 @@ def blend(graphs: Iterable[Any], weights: Sequence[float] | None = None) -> Feat
     named = sorted((g for g in parts if g.names is not None), key=lambda g: not g.ordered)
     names = list(dict.fromkeys(name for g in named for name in np.asarray(g.names))) or None
     if len(named) < len(parts) and (
-        len({g.n_features for g in parts}) > 1 or not all(g.ordered for g in parts)
+        len({g.n_features for g in parts}) > 1
+        or not all(g.ordered and list(np.asarray(g.names)) == names for g in named)
     ):
         raise ValueError(f"Cannot match {parts} by position. Give every graph names.")
     ordered = any(g.ordered and (not names or g.n_features == len(names)) for g in parts)

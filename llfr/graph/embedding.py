@@ -6,7 +6,7 @@
 __all__ = ['embedding_graph']
 
 # %% ../../nbs/13_embedding.ipynb #2f4fe9fe
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -27,11 +27,14 @@ def _directions(vectors: Array) -> Array:
 def embedding_graph(vectors: Any, k: int = 25, names: Iterable[Any] | None = None) -> FeatureGraph:
     """Link each row of `vectors` (d, r) to the k rows with the largest positive cosine.
 
-    Edges are weighted by that cosine. `names` defaults to a pandas frame's index of strings.
-    The search is exact up to about 65,000 vectors of rank 100; past that it finds about 96%.
+    Edges are weighted by that cosine. `names` (d,) defaults to a pandas frame's index of strings,
+    or to the keys of a mapping {name: vector}. The search is exact up to about 65,000 vectors of
+    rank 100; past that it finds about 96%.
     """
-    if names is None and getattr(getattr(vectors, "index", None), "inferred_type", "") == "string":
-        names = vectors.index
+    if isinstance(vectors, Mapping):
+        vectors, names = list(vectors.values()), list(vectors) if names is None else names
+    elif names is None and hasattr(vectors, "axes"):
+        names = vectors.index if all(isinstance(name, str) for name in vectors.index) else None
     vectors = as_matrix(vectors, "vectors")
     if not isinstance(vectors, np.ndarray):
         raise TypeError("`vectors` must be dense. For sparse data use learn_graph or cosine_graph.")

@@ -11,18 +11,28 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from ..arrays import Array, as_count, require_memory
+from ..arrays import Array, as_count, as_matrix, require_memory
 from .core import FeatureGraph
 from .edges import link
 
 # %% ../../nbs/17_geometry.ipynb #befb72e6
+def _dense(values: Any) -> Array:
+    """`values` as a plain array, with zeros in a masked array's gaps."""
+    values = as_matrix(values, "mask").toarray() if sparse.issparse(values) else values
+    array = np.asarray(np.ma.filled(values, 0))
+    return np.array(array.tolist()) if array.dtype == object else array  # pandas' nullable types
+
+
 def grid_mask(shape: int | Sequence[int], mask: Any = None) -> Array:
     """`mask` as a checked boolean array of `shape`; all True if it is None."""
+    if np.ndim(shape) > 1 or not np.size(shape):
+        raise ValueError(f"shape lists the grid's sides, such as (28, 28); got {shape!r:.200}.")
     sides = tuple(as_count(side, "Each side of the grid") for side in np.ravel(shape).tolist())
     require_memory(9 * math.prod(sides), f"A grid of shape {sides}", "Use a coarser grid.")
-    inside = np.ones(sides, dtype=bool) if mask is None else np.asarray(mask)
-    if inside.shape != sides or not sides:
+    inside = np.ones(sides, dtype=bool) if mask is None else _dense(mask)
+    if inside.shape != sides:
         raise ValueError(f"Expected a mask of shape {sides}, got one of shape {inside.shape}.")
     if inside.dtype != bool and not np.isin(inside, (0, 1)).all():
         raise ValueError("A mask holds only True and False. Make one with, say, image > 0.")
@@ -55,11 +65,21 @@ def mesh_graph(faces: Any, n_vertices: int | None = None) -> FeatureGraph:
     `faces` (m, corners) lists each polygon's vertices in turn, counted from 0. Give `n_vertices`
     if the last vertices are in no face.
     """
-    corners = np.asarray(faces)
+    if isinstance(faces, list | tuple) and len({np.size(face) for face in faces}) > 1:
+        raise ValueError("faces must be equally long. Repeat a shorter face's last vertex.")
+    if np.ma.is_masked(faces) or sparse.issparse(faces):
+        raise ValueError("faces must be a plain array, without gaps.")
+    corners = _dense(faces)
     if corners.ndim != 2 or corners.shape[1] < 2 or not corners.size:
         raise ValueError(f"faces must have one row of vertices a face, got shape {corners.shape}.")
-    if corners.dtype.kind not in "iuf" or not np.all((corners >= 0) & (corners == corners.round())):
+    if corners.dtype.kind not in "iuf" or not np.all(
+        (corners >= 0) & (corners < np.inf) & (corners == corners.round())
+    ):
         raise ValueError("faces must hold vertex numbers, counted from 0, and not coordinates.")
+    if len(corners) > 20 and np.all(corners[:, 0] == corners.shape[1] - 1):
+        raise ValueError(
+            "Each face begins with its number of corners, as in VTK. Use faces[:, 1:]."
+        )
     d = corners.max().item() + 1 if n_vertices is None else as_count(n_vertices, "n_vertices")
     if corners.max() >= d:
         raise ValueError(f"faces name vertex {corners.max()}, but {d} vertices end at {d - 1}.")

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..arrays import as_names
+from ..arrays import Array, as_names
 from .core import FeatureGraph
 from .edges import number_names
 from .matching import check_names
@@ -22,16 +22,26 @@ from .search import top_overlaps
 MAX_PAIRS = 5e10
 
 # %% ../../nbs/19a_groups.ipynb #7ab3b295
+def _is_indicator(groups: Array) -> bool:
+    return groups.dtype.kind in "biuf" and groups.size > 2 and bool(np.isin(groups, (0, 1)).all())
+
+
 def _membership(groups: Any) -> tuple[sparse.csr_array, Any]:
     """A 0/1 matrix (sets, members) and the members' names, whatever order either came in."""
     if hasattr(groups, "columns"):
         raise TypeError(
             "Expected {set: members}. For a table, use table.groupby(set)[member].agg(list)."
         )
+    if isinstance(groups, str | bytes) or hasattr(groups, "__fspath__"):
+        raise TypeError(f"Expected groups, got {groups!r:.200}. Open a file with llfr.read_graph.")
+    if sparse.issparse(groups) or (isinstance(groups, np.ndarray) and _is_indicator(groups)):
+        raise TypeError("Expected lists of members, got a membership matrix. Try cosine_graph.")
     sets = []
     for label, members in groups.items() if hasattr(groups, "items") else enumerate(groups):
         if isinstance(members, str | bytes) or not isinstance(members, Iterable):
             raise TypeError(f"Group {label!r} must be a list of members, got {members!r:.200}.")
+        if isinstance(members, Mapping) and not all(map(np.isscalar, members.values())):
+            raise TypeError(f"Group {label!r} is a record, {[*members]!r:.200}. Pass its members.")
         sets.append(list(members))
     names, (codes,) = number_names(list(chain.from_iterable(sets)))
     if not len(names):

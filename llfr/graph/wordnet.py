@@ -6,6 +6,7 @@
 __all__ = ['wordnet_graph']
 
 # %% ../../nbs/18_wordnet.ipynb #10f8f280
+import threading
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,6 +18,9 @@ from .core import FeatureGraph
 from ..parallel import progress
 
 # %% ../../nbs/18_wordnet.ipynb #fa960d56
+_one_reader = threading.Lock()  # NLTK loads lazily, and seeks in files that all threads share
+
+
 def _wordnet() -> Any:
     try:
         from nltk.corpus import wordnet
@@ -69,10 +73,12 @@ def wordnet_graph(words: Iterable[str]) -> FeatureGraph:
 
     Words that WordNet lacks get no edges. It needs the `wordnet` extra and NLTK's WordNet data.
     """
-    names, wordnet = as_names(words), _wordnet()
-    meanings = []
+    names, meanings = as_names(words), []
+    if not len(names):
+        raise ValueError("There are no words.")
     relations: dict[Any, dict[Any, float]] = {}
-    with progress("WordNet", len(names)) as bar:
+    with _one_reader, progress("WordNet", len(names)) as bar:
+        wordnet = _wordnet()
         for word in names:
             meanings.append(_senses(wordnet, word))
             relations |= {
