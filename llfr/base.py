@@ -7,6 +7,7 @@ __all__ = ['Strength', 'as_vector', 'row_weights', 'L1Path', 'LLFRBase']
 
 # %% ../nbs/50_base.ipynb #b3f29ae8
 import warnings
+from copy import copy
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -14,10 +15,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .arrays import Array, Matrix, as_count, column_names, require_memory
+from .arrays import Array, Matrix, as_count, as_floats, column_names, require_memory
 from .blocks import RowBlocks, as_data, stack
 from .distributed import design_for, scores_of
 from .graph.core import FeatureGraph
@@ -34,15 +34,12 @@ Strength: TypeAlias = float | Literal["auto"]
 # %% ../nbs/50_base.ipynb #18e29b93
 def as_vector(values: Any, size: int, name: str, signed: bool = False) -> Array:
     """`values` as `size` finite floats, none negative unless `signed`. One number is repeated."""
+    if getattr(getattr(values, "dtype", None), "kind", "") in ("m", "M"):
+        raise ValueError(f"{name} must be numbers, such as days, but has type {values.dtype}.")
     if isinstance(values, Real) and np.isfinite(float(values)):
         vector = np.full(size, float(values))
     else:
-        vector = check_array(
-            [values] if isinstance(values, Real) else values,
-            ensure_2d=False,
-            dtype=float,
-            input_name=name,
-        )
+        vector = as_floats([values] if isinstance(values, Real) else values, name, ensure_2d=False)
     if vector.shape != (size,):
         raise ValueError(f"{name} must have shape ({size},), got {vector.shape}.")
     if not signed and vector.min() < 0:
@@ -203,7 +200,7 @@ class LLFRBase(BaseEstimator):
 
     def _fit(self, *data: Any) -> None:
         """Fit a copy and then take its state, so that a failed fit leaves this model as it was."""
-        fresh = type(self)(**self.get_params(deep=False))
+        fresh = copy(self)
         problem, start = fresh._problem(*data)
         solution, fresh.coef_, fresh.intercept_ = fresh._solve(problem, start)
         fresh.n_iter_ = solution.n_iter

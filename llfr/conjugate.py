@@ -48,10 +48,12 @@ def conjugate_gradients(
     enough: float = 0.0,
     max_steps: int = 1000,
     memory: int = 0,
+    fading: float = 0.0,
 ) -> Solved:
     """Solve Hx = b for a positive semi-definite H, in the precision of `scaling` (like b).
 
     Stops when the scaled residual has shrunk by `reduction`, or its plain square is `enough`.
+    `enough` falls by `fading` times the fall in ½xᵀHx − bᵀx.
     `memory` is the number of values to spend on keeping residuals orthogonal.
     """
     x, r, p = (aligned(b.shape, scaling.dtype) for _ in range(3))
@@ -67,6 +69,7 @@ def conjugate_gradients(
         curvature, steps = dot(p, Hp), steps + 1
         if not curvature > 1e-20 * length:  # H is flat along p, as far as rounding can tell
             return Solved(x if steps > 1 else p, steps, 0.0)
+        enough -= fading * square**2 / curvature / 2
         previous, (square, plain) = square, advance(x, r, p, Hp, scaling, square / curvature)
         if plain <= enough:
             break

@@ -109,7 +109,10 @@ class LLFRCox(LLFRBase):
 
     def predict_survival(self, X: Any, times: Any = None) -> Array:
         """The chance (n, m) of outliving each of `times` (m,), by default `event_times_`."""
-        hazards = np.exp(self.predict(X))
+        risks = self.predict(X)
         times = self.event_times_ if times is None else as_vector(times, np.size(times), "times")
         steps = np.searchsorted(self.event_times_, times, side="right")
-        return np.exp(-np.outer(hazards, np.r_[0, self.cumulative_hazard_][steps]))
+        with np.errstate(divide="ignore", over="ignore"):  # in logs, a huge risk times zero is zero
+            return np.exp(
+                -np.exp(risks[:, None] + np.log(np.r_[0, self.cumulative_hazard_][steps]))
+            )

@@ -13,6 +13,7 @@ import numpy as np
 
 from .arrays import Array, Matrix
 from .kernels import product, squared, transpose
+from .parallel import spread
 
 # %% ../nbs/30_design.ipynb #a721e328
 class Design(Protocol):
@@ -55,17 +56,36 @@ class SparseDesign:
         return SparseDesign(transpose(self._XT[kept]))
 
 # %% ../nbs/30_design.ipynb #65b3e282
+def _moved(X: Array, origin: Array, dtype: type) -> Array:
+    """X − origin in this precision, without a copy if that changes nothing."""
+    far = origin.any()
+    if X.dtype == dtype and X.flags.forc and X.flags.aligned and not far:
+        return X
+    out: Array = np.empty_like(X, dtype)
+    A, B, shift = X, out, np.broadcast_to(origin, X.shape)
+    if not out.flags.c_contiguous:  # so that each thread has its own stretch of memory
+        A, B, shift = A.T, B.T, shift.T
+
+    def fill(i: int, j: int) -> None:
+        np.subtract(A[i:j], shift[i:j], out=B[i:j]) if far else np.copyto(B[i:j], A[i:j])
+
+    spread(fill, len(A), 1 + 2**19 // A.shape[1])
+    return out
+
+
 class DenseDesign:
-    """The design for a checked dense array, moved to its mean if `center`."""
+    """The design for a checked dense array, moved to its mean if that helps and `center` allows."""
 
     def __init__(self, X: Array, center: bool = True) -> None:
         self.shape, self.size = (X.shape[0], X.shape[1]), X.size
-        self.origin = X.mean(axis=0, dtype=np.float64) if center else np.zeros(X.shape[1])
-        self.X = np.subtract(X, self.origin, order="C") if center else np.asarray(X, float, "C")
+        few = X[:: 1 + len(X) // 32]
+        far = center and np.any(np.abs(few[0]) / 4 > few.max(axis=0) - few.min(axis=0))
+        self.origin = X.mean(axis=0, dtype=np.float64) if far else np.zeros(X.shape[1])
+        self._given, self.X = X, _moved(X, self.origin, np.float64)
 
     @cached_property
     def _single(self) -> Array:
-        return self.X.astype(np.float32)
+        return _moved(self._given, self.origin, np.float32)
 
     def _like(self, V: Array) -> Array:
         return self._single if V.dtype == np.float32 else self.X

@@ -13,10 +13,10 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from .arrays import Array, require_memory
+from .arrays import Array, as_floats, require_memory
 from .base import LLFRBase, Strength, as_vector
 from .losses import Logistic, Loss, Poisson, Softmax, Squared
 
@@ -92,7 +92,7 @@ class LLFRClassifier(ClassifierMixin, LLFRBase):
         self.classes_, codes = np.unique(y, return_inverse=True)
         K, totals = len(self.classes_), np.bincount(codes, weights)
         weights = weights * _class_weights(self.class_weight, self.classes_, totals)[codes]
-        if len(present := np.unique(y[weights > 0]).tolist()) < 2:
+        if len(present := self.classes_[np.bincount(codes, weights) > 0].tolist()) < 2:
             raise ValueError(
                 f"Classifying needs two classes, but only one class counts: {present}."
             )
@@ -162,7 +162,7 @@ class LLFRRegressor(RegressorMixin, LLFRBase):
         return tags
 
     def _loss(self, y: Any, weights: Array, offset: Any) -> tuple[Loss, Array]:
-        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        y = as_floats(y, "y", ensure_2d=False)
         y = column_or_1d(y, warn=True) if self.loss == "poisson" else y
         check_consistent_length(weights, y)
         self._one_output, strata = y.ndim == 1, np.zeros(len(y), int)

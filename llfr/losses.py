@@ -8,12 +8,13 @@ __all__ = ['Curvature', 'Expansion', 'Loss', 'Diagonal', 'Squared', 'Logistic', 
 # %% ../nbs/21_losses.ipynb #d0718d9b
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
-from scipy.special import expit, xlogy
+from scipy.special import xlogy
 
 from .arrays import Array
+from .kernels import sweep
 from .parallel import compiled
 
 # %% ../nbs/21_losses.ipynb #b6a7e46c
@@ -44,6 +45,7 @@ class Loss(ABC):
 
     y: Array
     weights: Array
+    quadratic: ClassVar[bool] = False  # whether the curvature is the same at all scores
 
     @classmethod
     def of(cls, y: Array, weights: Array | None = None) -> Self:
@@ -84,7 +86,7 @@ class Diagonal:
         return (self.h * U).astype(U.dtype, copy=False)
 
     def rows(self) -> Array:
-        return self.h.mean(axis=1, keepdims=True)
+        return self.h if self.h.shape[1] == 1 else self.h.mean(axis=1, keepdims=True)
 
     def intercepts(self) -> Array:
         return np.diag(self.h.sum(axis=0))
@@ -93,9 +95,11 @@ class Diagonal:
 class Squared(Loss):
     """(y − f)²"""
 
+    quadratic = True
+
     def __call__(self, scores: Array) -> Expansion:
         residual = scores - self.y
-        h = np.broadcast_to(2 * self.weights, scores.shape)
+        h = (2 * self.weights).repeat(scores.shape[1], axis=1)
         gradient = h * residual
         return Expansion(float(np.vdot(gradient, residual)) / 2, gradient, Diagonal(h))
 
@@ -103,6 +107,27 @@ class Squared(Loss):
         return self.mean()
 
 # %% ../nbs/21_losses.ipynb #3d7533f8
+@compiled
+def _logistic(scores: Array, y: Array, weights: Array, gradient: Array, h: Array) -> float:
+    value = 0.0
+    for i in range(len(y)):
+        for c in range(y.shape[1]):
+            f, w = scores[i, c], weights[i, 0]
+            odds = np.exp(-abs(f))  # of the less likely class
+            likely = 1 / (1 + odds)
+            unlikely, target = odds * likely, y[i, c] if f < 0 else 1 - y[i, c]
+            log1p = np.log(1 + odds) if odds > 1e-5 else odds - odds**2 / 2  # twice as fast
+            value += w * (log1p + abs(f) * target)
+            gradient[i, c] = np.copysign(w, f if f else 1.0) * (target - unlikely)
+            h[i, c] = w * likely * unlikely
+    return value
+
+
+def _by_rows(kernel: Any, *arrays: Array) -> Any:
+    """Run `kernel` over the rows of these arrays, on all threads if there are many."""
+    return sweep(kernel, arrays, step=1 + 2**15 // arrays[0].shape[1])
+
+# %% ../nbs/21_losses.ipynb #7a441982
 _TINY = 1e-30  # the share of a class that no weighted row has
 
 
@@ -110,11 +135,9 @@ class Logistic(Loss):
     """Cross-entropy for y between 0 and 1."""
 
     def __call__(self, scores: Array) -> Expansion:
-        y, p, q = self.y, expit(scores), expit(-scores)
-        terms = np.log1p(np.exp(-np.abs(scores))) + scores * ((scores > 0) - y)
-        gradient = self.weights * ((1 - y) * p - y * q)
-        value = float(np.sum(self.weights * terms))
-        return Expansion(value, gradient, Diagonal(self.weights * p * q))
+        gradient, h = np.empty(self.y.shape), np.empty(self.y.shape)
+        value = _by_rows(_logistic, scores.reshape(h.shape), self.y, self.weights, gradient, h)
+        return Expansion(float(value), gradient, Diagonal(h))
 
     def errors(self, scores: Array) -> Array:
         return ((scores > 0) != (self.y > 0.5))[:, 0]
@@ -142,13 +165,32 @@ class Poisson(Loss):
 
 # %% ../nbs/21_losses.ipynb #468312a3
 @compiled
-def _compete(p: Array, weights: Array, U: Array, out: Array) -> None:
+def _softmax(scores: Array, y: Array, weights: Array, gradient: Array, p: Array) -> float:
+    value = 0.0
+    for i in range(len(y)):
+        best, total, fit = scores[i, 0], 0.0, 0.0
+        for c in range(y.shape[1]):
+            best = max(best, scores[i, c])
+        for c in range(y.shape[1]):
+            p[i, c] = np.exp(scores[i, c] - best)
+            total += p[i, c]
+            fit += y[i, c] * (scores[i, c] - best)
+        for c in range(y.shape[1]):
+            p[i, c] /= total
+            gradient[i, c] = weights[i, 0] * (p[i, c] - y[i, c])
+        value += weights[i, 0] * (np.log(total) - fit)
+    return value
+
+
+@compiled
+def _compete(p: Array, weights: Array, U: Array, out: Array) -> float:
     for i in range(len(U)):
         mean = 0.0
         for c in range(U.shape[1]):
             mean += p[i, c] * U[i, c]
         for c in range(U.shape[1]):
             out[i, c] = weights[i, 0] * p[i, c] * (U[i, c] - mean)
+    return 0.0
 
 
 @dataclass(frozen=True)
@@ -160,7 +202,7 @@ class _Competition:
 
     def __call__(self, U: Array) -> Array:
         out = np.empty(U.shape, U.dtype)
-        _compete(self.p, self.weights, U, out)
+        sweep(_compete, (self.p, self.weights, U, out), step=1 + 2**17 // U.shape[1])
         return out
 
     def rows(self) -> Array:
@@ -177,15 +219,9 @@ class Softmax(Loss):
     """Cross-entropy for rows of y that add up to 1."""
 
     def __call__(self, scores: Array) -> Expansion:
-        best = np.take_along_axis(scores, scores.argmax(axis=1)[:, None], axis=1)
-        p = scores - best
-        fit = np.einsum("ic,ic->i", self.y, p)
-        total = np.einsum("ic->i", np.exp(p, out=p))
-        p /= total[:, None]
-        gradient = p - self.y
-        gradient *= self.weights
-        value = float(self.weights[:, 0] @ (np.log(total) - fit))
-        return Expansion(value, gradient, _Competition(p, self.weights))
+        gradient, p = np.empty(self.y.shape), np.empty(self.y.shape)
+        value = _by_rows(_softmax, scores.reshape(p.shape), self.y, self.weights, gradient, p)
+        return Expansion(float(value), gradient, _Competition(p, self.weights))
 
     def errors(self, scores: Array) -> Array:
         return scores.argmax(axis=1) != self.y.argmax(axis=1)

@@ -136,6 +136,14 @@ class Penalty:
         R = self.roughness.among(kept) if self.roughness and self.alpha else None
         return replace(self, roughness=R, factor=None if self.factor is None else self.factor[kept])
 
+    def matrix(self, d: int) -> Array:
+        """Q written out (d, d), for few features."""
+        Q = self.gamma * np.eye(d)
+        if self.roughness is not None and self.alpha:
+            *first, last = self.roughness.factors
+            Q += self.alpha * (first[0] @ last.toarray() if first else last.toarray())
+        return Q if self.factor is None else Q * np.sqrt(self.strengths * self.strengths.T)
+
     def diagonal(self) -> Array:
         """The diagonal of Q, as a column that broadcasts against β."""
         rough = 0.0 if self.roughness is None else self.roughness.diagonal[:, None]

@@ -14,9 +14,10 @@ import numpy as np
 
 from .arrays import Array
 from .conjugate import conjugate_gradients
-from .design import Design, variances
+from .design import DenseDesign, Design, variances
+from .direct import Direct, Inverse
 from .kernels import dot
-from .losses import Expansion, Loss
+from .losses import Diagonal, Expansion, Loss
 from .parallel import progress, serial_blas
 from .penalty import Penalty
 
@@ -48,7 +49,7 @@ class Problem:
         """The best model that uses no features."""
         (n, d), intercept = self.design.shape, self.loss.baseline() * self.fit_intercept
         zeros = np.zeros((d, len(intercept)))
-        return Point(zeros, intercept, np.tile(intercept, (n, 1)), zeros)
+        return Point(zeros, intercept, intercept[None].repeat(n, axis=0), zeros)
 
     def penalty_at(self, point: Point) -> float:
         value = dot(point.coef, point.pull) / 2
@@ -59,9 +60,22 @@ class Problem:
 # %% ../nbs/32_solver.ipynb #27920502
 def _invert(S: Array) -> Array:
     """The pseudo-inverse of a small symmetric matrix."""
+    if len(S) == 1:
+        return 1 / S if S[0, 0] > 1e-300 else 0 * S
     values, vectors = np.linalg.eigh(S)
     kept = values > max(1e-13 * values[-1], 1e-300)
     return vectors[:, kept] / values[kept] @ vectors[:, kept].T
+
+
+_SHARES = np.geomspace(1, 1e-4, 17)
+
+
+def _unshared(data: Array, prior: Array, n: int) -> float:
+    """δ, for the two parts (d, 1) of the Hessian's diagonal. A thousand columns suffice."""
+    step = 1 + len(data) // 1000
+    used = _SHARES * data[::step]
+    fitted = step * np.sum(used / (used + prior[::step] + 1e-300), axis=0)
+    return float(np.interp(0, 1 - fitted / n - _SHARES, _SHARES))
 
 
 class _Model:
@@ -71,9 +85,10 @@ class _Model:
         self.problem, self.point, self.curvature = problem, point, loss.curvature
         self.inverse = problem.fit_intercept * _invert(loss.curvature.intercepts())
         self.ones = np.ones(len(point.scores))
-        self.intercept_step = -self.shift(loss.gradient)
-        self.intercept_gain = -float(self.ones @ loss.gradient @ self.intercept_step) / 2
-        settled = loss.gradient + self.curvature(np.outer(self.ones, self.intercept_step))
+        slope = self.ones @ loss.gradient
+        self.intercept_step = -self.inverse @ slope
+        self.intercept_gain = -float(slope @ self.intercept_step) / 2
+        settled = loss.gradient + self.curvature(self.ones[:, None] * self.intercept_step)
         self.gradient = g = problem.design.adjoint(settled, base=point.pull)
         if problem.penalty.l1:
             l1 = problem.penalty.l1 * problem.penalty.strengths
@@ -92,9 +107,10 @@ class _Model:
         return design.adjoint(self.curvature(U), base=self.problem.penalty(V, 2.0))
 
     def scaling(self) -> Array:
-        """Roughly the inverse of the Hessian's diagonal (d, 1)."""
+        """Roughly the diagonal (d, 1) of the Hessian's inverse."""
         data = variances(self.problem.design, self.curvature.rows(), self.problem.fit_intercept)
-        diagonal = data + 2 * self.problem.penalty.diagonal()
+        prior = np.broadcast_to(2 * self.problem.penalty.diagonal(), data.shape)
+        diagonal = _unshared(data, prior, len(self.ones)) * data + prior
         return np.where(diagonal > 0, 1 / diagonal, 0)
 
     def among(self, kept: Array) -> "_Model":
@@ -118,23 +134,48 @@ class _Newton:
     """Solves one fit's Newton systems, and remembers how hard they were."""
 
     careful: bool
+    direct: Direct | None
+    expected: int  # the steps that conjugate gradients would take
     reduction: float = 0.5  # how far to shrink the residual
     enough: float = 0.0  # a squared residual that would prove optimality
+    fading: float = 0.0  # how that falls with the objective
     left: float = 0.0  # the share of the last residual that remained
     n_products: int = 0
     scaling: Array | None = None  # kept for as long as it works well
+    inverse: Inverse | None = None
+    factored: Array | None = None  # the curvatures that `inverse` was made for
 
-    def __call__(self, model: _Model, gradient: Array, free: Array | None = None) -> Array:
+    def __call__(self, model: _Model) -> Array:
+        """The minimum of the quadratic, by whichever route looks cheaper."""
+        if self.direct is not None and self.direct.price(model.gradient.shape[1]) <= self.expected:
+            h = model.curvature.rows()
+            drift = np.inf if self.factored is None else np.abs(h - self.factored).sum() / h.sum()
+            if not drift <= (0.1 if self.reduction > 1e-6 else 0):
+                self.inverse, self.factored, drift = self.direct(h), h, 0.0
+            if self.inverse is not None:
+                self.left = drift
+                return -self.inverse(model.gradient)
+            self.direct = None
+        return self.iterate(model, model.gradient)
+
+    def iterate(self, model: _Model, gradient: Array, free: Array | None = None) -> Array:
         """The minimum of the quadratic with this gradient, moving only the `free` coefficients."""
         diagonal = self.scaling = model.scaling() if self.scaling is None else self.scaling
         self.careful |= not 1e-15 < diagonal.max() < 1e15 or not 1e-15 < model.norm < 1e15
         scaling = np.empty(gradient.shape, np.float64 if self.careful else np.float32)
         scaling[:] = diagonal if free is None else diagonal * free
-        max_steps, memory = (5000, 2**23) if self.careful else (60, 0)
+        max_steps, memory = (5000, 2**23) if self.careful else (250 if self.fading else 60, 0)
         x, steps, self.left = conjugate_gradients(
-            model.hessian, gradient, scaling, self.reduction, self.enough, max_steps, memory
+            model.hessian,
+            gradient,
+            scaling,
+            self.reduction,
+            self.enough,
+            max_steps,
+            memory,
+            self.fading,
         )
-        self.n_products += steps
+        self.n_products, self.expected = self.n_products + steps, max(self.expected, steps)
         if steps > 10 and free is None:
             self.scaling = None
         self.careful |= steps == max_steps
@@ -161,7 +202,7 @@ def _pinned_step(
 ) -> Array:
     step, slope, newton.scaling = np.zeros_like(g), g, None
     for _ in range(20):
-        further, value = newton(model, slope, free), dot(g + slope, step)
+        further, value = newton.iterate(model, slope, free), dot(g + slope, step)
         room = np.where(further * signs < 0, -(coef + step) / further, np.inf)
         stops = np.sort(room[room < 1])
         if not len(stops):
@@ -233,7 +274,13 @@ def solve(
         point = problem.point(start.coef, start.intercept)
         loss = problem.loss(point.scores)
     convexity = 4 * problem.penalty.gamma * problem.penalty.strengths.min()
-    newton = _Newton(careful=problem.design.size + point.coef.size < 2e4)
+    design, l1, K = problem.design, problem.penalty.l1, point.coef.shape[1]
+    quadratic, direct = problem.loss.quadratic and not l1, None
+    shared = isinstance(loss.curvature, Diagonal) and (quadratic or K == 1)  # one H for all outputs
+    if shared and isinstance(design, DenseDesign):
+        direct = Direct(design, problem.penalty, problem.fit_intercept)
+    newton = _Newton(design.size + point.coef.size < 2e4, direct, 25 if quadratic else 6)
+    newton.fading = 0.8 * convexity * tol * quadratic
     checking = converged = False
     previous, t = np.inf, 0.0
     with progress("Newton steps") as bar:
@@ -248,10 +295,11 @@ def solve(
                 break
             # Solve only as exactly as the last quadratic turned out to be right.
             surprise = max(abs(model.norm / previous - newton.left), abs(t - 1))
-            newton.reduction = 1e-7 if checking else min(max(surprise, 1e-4), 0.5)
+            newton.reduction = (
+                1e-8 if checking else 1e-5 if quadratic else min(max(surprise, 1e-4), 0.5)
+            )
             newton.careful |= checking
-            l1 = problem.penalty.l1
-            step = _sparse_step(model, newton) if l1 else newton(model, model.gradient)
+            step = _sparse_step(model, newton) if l1 else newton(model)
             gain = model.intercept_gain - dot(model.gradient, step) / 2
             direction, previous = model.direction(step), model.norm
             t, loss = _line_search(problem, point, loss, direction)

@@ -89,5 +89,5 @@ class Cox(Loss):
 
     def cumulative_hazard(self, scores: Array) -> Array:
         """Efron's estimate for a patient with score 0, at each of `risk.times`."""
-        totals = self.risk.forward((self.weights * np.exp(scores))[:, 0])
+        totals = self.risk.forward((self.weights * np.exp(scores.clip(max=700)))[:, 0])
         return self.risk.by_time(self.risk.weights / totals).cumsum()

@@ -94,7 +94,7 @@ def _held_out(strata: Array, weights: Array) -> list[Array]:
     """Masks (n,) of the rows to hold out in turn. Empty if none can be spared."""
     rows = np.flatnonzero(weights)
     sizes = np.bincount(strata[rows])
-    if len(rows) < 4 or np.sum(sizes > 1) < min(2, np.count_nonzero(sizes)):
+    if len(rows) < 4 or np.sum(sizes > 1) < min(2, int(np.sum(sizes > 0))):
         return []
     folds = deal_folds(strata[rows])
     enough = folds[: -(-800 // len(folds[0]))]

@@ -66,3 +66,17 @@ def test_bad_targets():
         LLFRCox().fit(X, survival_target(np.zeros(80), y["time"]))
     with pytest.raises(ValueError, match="event flag"):
         LLFRCox().fit(X, np.rec.fromarrays([y["time"], y["event"]]))
+
+
+@pytest.mark.parametrize("gamma", [0, 0.01])
+def test_survival_curves_at_extreme_risks(gamma):
+    X = np.arange(30.0)[:, None]
+    model = LLFRCox(alpha=0, gamma=gamma).fit(X, survival_target(np.ones(30), 1 + X[:, 0]))
+    curves = model.predict_survival(np.array([[-1e6], [1e6]]), times=[0, 5])
+    assert curves.tolist() == [[1, 0], [1, 1]]
+
+
+@pytest.mark.parametrize("unit", ["datetime64[D]", "timedelta64[D]"])
+def test_dates_are_not_times(unit):
+    with pytest.raises(ValueError, match="must be numbers"):
+        survival_target([1, 0], np.array([3, 4], unit))

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_info
 
 from llfr import LLFRClassifier, cosine_graph, embedding_graph
+from llfr.arrays import as_matrix, as_names, csr
 from llfr.kernels import product
 from llfr.parallel import n_threads, spread
 
@@ -121,3 +123,43 @@ from llfr.kernels import dot
 print(dot(np.ones(3), np.ones(3)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "3.0"
+
+
+@pytest.mark.parametrize(
+    "names", [{"a", "b"}, np.array([["a"], ["b"]]), ["a", None], ["a", np.nan]]
+)
+def test_names_that_cannot_label_columns(names):
+    with pytest.raises((TypeError, ValueError), match=r"no order|flat list|needs a name"):
+        as_names(names)
+
+
+def test_masked_values_are_refused():
+    with pytest.raises(ValueError, match="masked"):
+        as_matrix(np.ma.masked_equal([[1.0, 9.0]], 9))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs sparse files")
+def test_offsets_past_two_to_the_31(tmp_path):
+    """The rows lie at the far end of sparse files, which take no room until they are written."""
+    small = sparse.random_array((40, 30), density=0.3, format="csr", random_state=0)
+    start = 2**32 - small.nnz // 2  # past the signed limit, and across the unsigned one
+
+    def far(name, values):
+        array = np.memmap(tmp_path / name, values.dtype, "w+", shape=start + len(values))
+        array[start:] = values
+        return np.asarray(array)
+
+    A = SimpleNamespace(
+        shape=small.shape,
+        data=far("data", small.data.astype(np.float32)),
+        indices=far("indices", small.indices),
+        indptr=small.indptr.astype(np.int64) + start,
+    )
+    V = np.random.default_rng(0).normal(size=(30, 3))
+    np.testing.assert_allclose(product(A, V), small @ V, atol=1e-5)
+
+    # 2³¹ rows of V, so that row × width passes 2³² as well.
+    tall = np.memmap(tmp_path / "V", np.float32, "w+", shape=(2**31 + 30, 3))
+    tall[-30:] = V
+    wide = csr(small.data, small.indices.astype(np.int64) + 2**31, small.indptr, (40, len(tall)))
+    np.testing.assert_allclose(product(wide, np.asarray(tall)), small @ V, atol=1e-5)

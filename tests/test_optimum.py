@@ -163,3 +163,36 @@ def test_stopping_early_warns_with_the_cure():
     X, y, _ = make_task("softmax")
     with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
         LLFRClassifier(alpha=0, gamma=1e-4, max_iter=1).fit(X, y)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("shape", [(300, 12), (12, 90)], ids=["tall", "wide"])
+@pytest.mark.parametrize("kind", ["logistic", "multi", "poisson"])
+def test_direct_steps_agree_with_conjugate_gradients(model_for, kind, shape, intercept):
+    X, y, _ = make_task(kind, *shape)
+    rng = np.random.default_rng(2)
+    weights, v = rng.integers(0, 4, len(X)), rng.uniform(0.2, 5, shape[1])
+    model = model_for(
+        kind, alpha=0, gamma=0.01, penalty_factor=v, fit_intercept=intercept, tol=1e-12
+    )
+    iterated = model.fit(sparse.csr_array(X + 1), y, weights).coef_
+    for form in (X + 1, np.asfortranarray(X + 1), np.repeat(X + 1, 2, axis=1)[:, ::2]):
+        np.testing.assert_allclose(model.fit(form, y, weights).coef_, iterated, atol=1e-5)
+
+
+@pytest.mark.parametrize("shift", [0, 3, 1e4])
+@pytest.mark.parametrize("gamma", [1e-14, 1e-10, 1e-7, 1e-3])
+@pytest.mark.parametrize("shape", [(200, 20), (20, 200)], ids=["tall", "wide"])
+def test_direct_steps_on_nearly_singular_data(shape, gamma, shift):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(shape[0], 4)) @ rng.normal(size=(4, shape[1]))
+    y = X[:, 0] + rng.normal(size=len(X))
+    X = X + 1e-4 * rng.normal(size=shape) + shift
+    model = LLFRRegressor(alpha=0, gamma=gamma).fit(X, y)
+    assert_closed_form(model, X, y, gamma * np.eye(shape[1]))
+
+
+def test_a_short_side_takes_one_step():
+    for shape in [(500, 30), (30, 500)]:
+        X, y, _ = make_task("squared", *shape)
+        assert LLFRRegressor(alpha=0, gamma=1e-3).fit(X, y).n_iter_ == 1
