@@ -7,6 +7,8 @@ __all__ = ['main']
 
 # %% ../nbs/78_cli.ipynb #6d9f836f
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -24,6 +26,13 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 
+class _Once(argparse.Action):
+    def __call__(self, parser: Any, options: Any, value: Any, flag: str | None = None) -> None:
+        if getattr(options, self.dest) not in (None, value):
+            parser.error(f"{flag} takes one column, but was given twice")
+        setattr(options, self.dest, value)
+
+
 def _path(text: str) -> Path:
     return Path(os.path.expanduser(text))
 
@@ -38,7 +47,7 @@ def _add_table(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     formats = "CSV, TSV, JSON Lines (each also gzipped), Parquet or Excel, up to 2 GB unpacked"
     add("data", type=_path, metavar="DATA", help=formats)
-    add("--text", metavar="COLUMN", help="the column of texts")
+    add("--text", metavar="COLUMN", action=_Once, help="the column of texts")
     add("--sheet", metavar="NAME", help="the Excel sheet (default: the first with these columns)")
     add("--encoding", metavar="NAME", help="such as cp1252 (default: detected)")
 
@@ -46,7 +55,7 @@ def _add_table(command: argparse.ArgumentParser) -> None:
 def _add_fit(command: argparse.ArgumentParser) -> None:
     _add_table(command)
     add = command.add_argument
-    add("--label", metavar="COLUMN", required=True, help="an empty cell means unlabelled")
+    add("--label", metavar="COLUMN", action=_Once, required=True, help="empty cells are unlabelled")
     add("-o", "--output", type=_path, metavar="MODEL", required=True, help="the file to save")
     add("--graph", type=_path, metavar="FILE", help="edge list, STRING, SIF, GMT or a saved graph")
     add("--no-estimate", dest="check", action="store_false", help="skip the accuracy estimate")
@@ -100,6 +109,18 @@ def _complain(message: object, *_: Any, **__: Any) -> None:
     print(f"llfr: {kind}{' '.join(str(message).split())}", file=sys.stderr)
 
 
+def _command(name: str, own_process: bool) -> Any:
+    """Import a command. Modules are no garbage, so the collector need not search them."""
+    if own_process:
+        gc.disable()
+    module = import_module(f"llfr.commands.{_COMMANDS[name][0]}")
+    if own_process:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.freeze)  # nor whatever is left at the end
+    return getattr(module, name)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line on `arguments`, by default the process's, and return its exit status."""
     options = vars(_parser().parse_args(arguments))
@@ -109,7 +130,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _complain
-            getattr(import_module(f"llfr.commands.{_COMMANDS[name][0]}"), name)(**options)
+            _command(name, own_process=arguments is None)(**options)
     except KeyboardInterrupt:
         _complain("Interrupted.")
         return 130

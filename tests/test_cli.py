@@ -71,6 +71,15 @@ def test_respelled_labels_are_reported_and_few_labels_get_no_estimate(run):
     assert "3 classes" in report and "Read 'na' as 'NA'" in report and "Too few" in report
 
 
+@pytest.mark.filterwarnings("always")
+def test_a_lone_label_is_pointed_out(run, capsys):
+    table = read("texts.csv")
+    table.loc[20, "topic"] = "?"
+    table.to_csv("texts.csv", index=False)
+    assert main([*FIT.split(), "--no-estimate"]) == 0
+    assert "Only one row is labelled '?'" in capsys.readouterr().err
+
+
 def test_numeric_classes_with_columns_in_another_order(run):
     report = run(f"{FIT_GENES} --label status --ignore dose")
     assert "'patient' is the sample id" in report and "4 features" in report
@@ -100,6 +109,8 @@ def test_the_estimate_does_not_flatter_random_labels(run):
     [
         ("", 2, "COMMAND"),
         ("fit texts.csv --text body -o m", 2, "--label"),
+        ("fit texts.csv --text body --text note --label topic -o m", 2, "given twice"),
+        ("fit texts.csv --text body --label topics -o m", 1, "Did you mean 'topic'?"),
         ("reproduce --trials 0", 2, "at least 1"),
         ("fit texts.csv --text bdy --label topic -o m", 1, "no column 'bdy'"),
         ("fit texts.csv --text body --label note -o m", 1, "only the label"),

@@ -156,6 +156,7 @@ def test_workbook_with_notes_a_title_and_typed_cells(tmp_path):
     assert table.texts("text") == ["1984", "b", "#NAME?"]
     assert table.labels("label") == ["1", "1", "007"]
     assert list(table.frame.index) == [4, 5, 6] and table.frame.shape[1] == 2
+    assert "'Data'" in read_table(tmp_path / "book.xlsx", ["mistyped"]).format
     with pytest.raises(ValueError, match=r"no sheet 'x'.*Data"):
         read_table(tmp_path / "book.xlsx", sheet="x")
 

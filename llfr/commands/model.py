@@ -8,6 +8,7 @@ __all__ = ['looks_numeric', 'fit', 'predict']
 # %% ../../nbs/76_fit.ipynb #1dcc2732
 import os
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -87,16 +88,27 @@ def _classes(table: Table, label: str) -> tuple[Array, Array]:
     respelled = {(a, b) for a, b in zip(map(tidy, table.texts(label)), labels) if b and a != b}
     if respelled:
         print(f"Read {_listed(f'{a!r} as {b!r}' for a, b in sorted(respelled))}.")
+    counts = Counter(y[known])
+    if (lone := [name for name, n in counts.items() if n == 1]) and max(counts.values()) >= 5:
+        warnings.warn(
+            f"Only one row is labelled {_listed(repr(name[:40]) for name in lone)}. Each such label "
+            "is a class that will be predicted, so correct or empty any that is a slip.",
+            stacklevel=1,
+        )
     return y, known
 
 # %% ../../nbs/76_fit.ipynb #529037d7
+def _count_empty(texts: list[str]) -> None:
+    if n_empty := sum(not cell.strip() for cell in texts):
+        print(f"{n_empty:,} rows have no text, so any prediction for them is a blind guess.")
+
+
 def _fit_texts(table: Table, text: str, label: str, graph: Any, check: bool) -> Any:
     if table.position(text) == table.position(label):
         raise ValueError("--text and --label name the same column.")
     texts = table.texts(text)
     y, known = _classes(table, label)
-    if n_empty := sum(not cell.strip() for cell in texts):
-        print(f"{n_empty:,} rows have no text.")
+    _count_empty(texts)
 
     def fit(mask: Array) -> Any:
         return llfr.LLFRTextClassifier(graph).fit(texts, np.where(mask, y, ""))
@@ -223,6 +235,7 @@ def predict(
             X = table.texts(str(text))
         except ValueError as error:
             raise ValueError(f"{error} Name the column of texts with --text.") from None
+        _count_empty(X)
     elif hasattr(model, "feature_names_in_"):
         names = list(model.feature_names_in_)
         table = _read(data, names, sheet, encoding)

@@ -12,7 +12,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -92,7 +94,9 @@ class Table:
         if not found:
             shown = ", ".join(repr(header[:40]) for header in headers[:12])
             more = f" and {len(headers) - 12:,} more" if len(headers) > 12 else ""
-            raise ValueError(f"There is no column {name!r}. The columns are {shown}{more}.")
+            close = get_close_matches(fold(name)[:80], islice(self._positions, 50_000), 1, 0.8)
+            hint = f" Did you mean {headers[self._positions[close[0]][0]]!r}?" if close else ""
+            raise ValueError(f"There is no column {name!r}. The columns are {shown}{more}.{hint}")
         if len(found) > 1:
             found = [j for j in found if tidy(headers[j]) == tidy(name)] or found
         if len(found) > 1:

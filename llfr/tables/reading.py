@@ -186,9 +186,10 @@ def _workbook(content: bytes, expected: set[str], sheet: str | None) -> tuple[pd
         for row in cells.iter_rows(preserve_errors=True) if cells.height else []:
             yield [getattr(cell, "value", cell) for cell in row]  # an error cell shows its code
 
-    def merit(name: str) -> tuple[int, bool]:
+    def merit(name: str) -> tuple[int, int]:
         top = list(_top(_filled(rows(name))))
-        return _find_header(top, expected)[1], bool(top)
+        is_table = sum(sum(cell != "" for cell in cells) > 1 for _, cells in top) > 1
+        return _find_header(top, expected)[1], is_table + bool(top)
 
     try:
         if content.startswith(b"PK"):
