@@ -7,6 +7,12 @@ format:
     theme: cosmo
     toc: true
     html-math-method: mathml
+    fontsize: 15px
+    code-overflow: wrap
+    grid:
+      body-width: 1050px # room for 100 characters of code
+      sidebar-width: 250px
+      margin-width: 170px
 
 website:
   title: llfr
