@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 from sklearn.base import clone
 
 from .arrays import Array, Matrix, as_count
@@ -44,8 +45,10 @@ def run_trials(
     n_trials: int = 5,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
-    """Per cent correct, with a row for each method, number of labels a class and trial."""
+    """Per cent correct, with a row for each method, number of labels a class and trial.
 
+    `methods` names unfitted classifiers for X (n, d) and y (n,). `sizes` are the labels a class.
+    """
     draws = [(size, trial) for trial in range(as_count(n_trials, "n_trials")) for size in sizes]
     tasks = (delayed(_trial)(methods, X, y, *draw) for draw in draws)
     rows = []
@@ -112,9 +115,12 @@ def plot_word_map(words: pd.DataFrame, ax: Any, n_names: int = 18) -> None:
     ax.legend(frameon=False, fontsize=8)
     room = np.ptp(words[[x, y]].to_numpy(), axis=0) * [0.22, 0.06]
     named: list[Array] = []
+    halo = [withStroke(linewidth=2, foreground="white")]
     for word, place in zip(unseen.index[::-1][:500], unseen[[x, y]].to_numpy()[::-1]):
         if len(named) < n_names and all((abs(place - other) > room).any() for other in named):
-            ax.annotate(word, place, (3, 2), textcoords="offset points", fontsize=8)
+            ax.annotate(
+                word, place, (3, 2), textcoords="offset points", fontsize=8, path_effects=halo
+            )
             named.append(place)
 
 # %% ../nbs/62_experiments.ipynb #67ffc8df

@@ -4,8 +4,8 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
+from forms import FORMS, held_as
 from reference import make_task, random_weights
 from scipy import sparse
 from sklearn.base import clone
@@ -60,55 +60,18 @@ def test_pipeline_grid_search_and_pickle():
     assert clone(pipeline)[-1].graph is graph
 
 
-def frozen(X):
-    X = X.copy()
-    X.flags.writeable = False
-    return X
-
-
-def untidy_csr(X):
-    """Unsorted 64-bit indices, each value split in two, and a stored zero in every row."""
-    n, d = X.shape
-    columns = np.tile(np.r_[np.arange(d)[::-1], np.arange(d), 0], n)
-    data = np.c_[X[:, ::-1] - 1, np.ones((n, d)), np.zeros(n)].ravel()
-    A = sparse.csr_matrix((frozen(data), columns, np.arange(n + 1) * (2 * d + 1)), shape=X.shape)
-    A.indices, A.indptr = frozen(A.indices.astype(np.int64)), frozen(A.indptr.astype(np.int64))
-    return A
-
-
-FORMS = {
-    "read-only": frozen,
-    "fortran": np.asfortranarray,
-    "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
-    "integer": lambda X: X.astype(np.int8),
-    "boolean": lambda X: X.astype(bool),
-    "float32": lambda X: X.astype(np.float32),
-    "list": lambda X: X.tolist(),
-    "csr": sparse.csr_array,
-    "csc": sparse.csc_matrix,
-    "coo": lambda X: sparse.coo_array(X.astype(bool)),
-    "lil": sparse.lil_matrix,
-    "untidy": untidy_csr,
-    "pandas": lambda X: pd.DataFrame(X, columns=NAMES),
-    "polars": lambda X: pl.DataFrame(X, schema=NAMES),
-}
-
-
-@pytest.mark.parametrize("form", [*FORMS, "memory-mapped"])
+@pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_x_gives_the_same_answer_and_is_untouched(form, tmp_path):
     X, y, _ = make_task("softmax")
     X = (X > 0.3) * 1.0
-    np.save(tmp_path / "X.npy", X)
-    given = FORMS[form](X) if form in FORMS else np.load(tmp_path / "X.npy", mmap_mode="r")
-    before = pickle.dumps(given)
     lives = survival_target(y > 0, np.arange(40))
-    for model, target in [(LLFRClassifier(W), y), (LLFRRegressor(), y), (LLFRCox(W), lives)]:
-        expected = clone(model).fit(X, target)
-        np.testing.assert_allclose(model.fit(given, target).coef_, expected.coef_, atol=3e-3)
-        np.testing.assert_allclose(model.predict(given), expected.predict(X), atol=1e-2)
-    assert (cosine_graph(given, 3).weights != cosine_graph(X, 3).weights).nnz == 0
-    assert abs(learn_graph(given).weights - learn_graph(X).weights).max() < 1e-3
-    assert pickle.dumps(given) == before
+    with held_as(form, X, tmp_path) as given:
+        for model, target in [(LLFRClassifier(W), y), (LLFRRegressor(), y), (LLFRCox(W), lives)]:
+            expected = clone(model).fit(X, target)
+            np.testing.assert_allclose(model.fit(given, target).coef_, expected.coef_, atol=3e-3)
+            np.testing.assert_allclose(model.predict(given), expected.predict(X), atol=1e-2)
+        assert (cosine_graph(given, 3).weights != cosine_graph(X, 3).weights).nnz == 0
+        assert abs(learn_graph(given).weights - learn_graph(X).weights).max() < 1e-3
 
 
 @pytest.mark.parametrize("layout", ["csr", "csc", "coo"])

@@ -94,6 +94,11 @@ def test_labelled_rows_follow_their_columns():
     assert llfr.embedding_graph(indexed).names.tolist() == [*"abcdefgh"]
 
 
+def test_a_set_can_choose_nodes():
+    graph = llfr.group_graph([["a", "b", "c"]], features={"c", "a"})
+    assert graph.align({"c", "a"}).names.tolist() == graph.names.tolist() == ["a", "c"]
+
+
 def test_names_in_bytes_are_text_and_dates_are_no_weights():
     ends = np.array([[b"a", b"b"], [b"a", "é".encode()]])
     assert llfr.edge_graph(ends).neighbors("a") == llfr.group_graph(ends).neighbors("a")

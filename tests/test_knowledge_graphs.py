@@ -2,6 +2,7 @@
 
 import itertools
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import networkx as nx
 import numpy as np
@@ -163,6 +164,10 @@ def test_wordnet_signs_agree_with_the_opinion_lexicon(data_dir, monkeypatch):
     import nltk
 
     monkeypatch.setattr(nltk.data, "path", [str(data_dir / "wordnet30"), *nltk.data.path])
+    words = {"good", "bad", "awful", "terrible", "love", "hate"}
+    with ThreadPoolExecutor(4) as pool:  # the first use loads WordNet
+        first, *others = pool.map(llfr.wordnet_graph, [words, sorted(words), np.sort([*words])])
+    assert first.weights.nnz and all((first.weights != g.weights).nnz == 0 for g in others)
     polarity = {}
     for sign, name in [(1, "positive"), (-1, "negative")]:
         lines = (data_dir / f"opinion_lexicon/{name}-words.txt").read_text("latin-1").splitlines()

@@ -91,8 +91,8 @@ def _classes(table: Table, label: str) -> tuple[Array, Array]:
     counts = Counter(y[known])
     if (lone := [name for name, n in counts.items() if n == 1]) and max(counts.values()) >= 5:
         warnings.warn(
-            f"Only one row is labelled {_listed(repr(name[:40]) for name in lone)}. Each such label "
-            "is a class that will be predicted, so correct or empty any that is a slip.",
+            f"Only one row is labelled {_listed(repr(name[:40]) for name in lone)}. Each such "
+            "label is a class that will be predicted, so correct or empty any that is a slip.",
             stacklevel=1,
         )
     return y, known

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..arrays import Array, Matrix, csr
+from ..arrays import Array, Matrix, as_names, csr
 from .core import FeatureGraph
 from ..parallel import together
 
@@ -48,10 +48,7 @@ def link(rows: Array, columns: Array, weights: Array | None, d: int, directed: b
 
 # %% ../../nbs/16_edges.ipynb #c5b308ff
 def _as_text(name: Any) -> str:
-    if isinstance(name, float | np.floating) and float(name).is_integer():
-        return str(int(name))
-    text = name.decode() if isinstance(name, bytes) else str(name)
-    return text.strip().strip("\u200b\ufeff").strip()
+    return as_names([name])[0].strip().strip("\u200b\ufeff").strip()
 
 
 def _factor(column: Any) -> tuple[Array, list[str]]:

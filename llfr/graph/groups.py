@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, as_names
-from .core import FeatureGraph
+from ..arrays import Array
+from .core import FeatureGraph, as_nodes
 from .edges import number_names
 from .matching import check_names
 from .search import top_overlaps
@@ -67,7 +67,7 @@ def group_graph(
     member, names = _membership(groups)
     votes = 1 / (np.diff(member.indptr) - 1).clip(min=1)
     if features is not None:
-        wanted = set(columns := as_names(features).tolist())
+        wanted = set(columns := as_nodes(features).tolist())
         check_names(columns, names.tolist())
         kept = np.flatnonzero([name in wanted for name in names])
         member, names = member[:, kept], names[kept]

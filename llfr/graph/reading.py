@@ -35,7 +35,7 @@ from llfr.graph.edges import (
     table_graph,
 )
 from .groups import group_graph
-from ..text_files import PARQUET, SEPARATORS, WORKBOOK, decode, read_bytes
+from ..text_files import PARQUET, SEPARATORS, WORKBOOK, decode, has_decimal_commas, read_bytes
 
 MAX_LINES, MAX_LINE_BYTES = 50 * 10**6, 10**7
 
@@ -257,8 +257,8 @@ def _edge_table(text: str, header: bool | None) -> pd.DataFrame:
     except ValueError:  # some weight is no number; as text, it can be quoted or mended
         table = parse(dtype="str")
         weights = table[columns[-1]].dropna()
-        if separator == ";" or weights.str.fullmatch(r"-?(0,\d+|\d+,\d\d?)").any():
-            table[columns[-1]] = weights.str.replace(",", ".")  # plainly decimal commas
+        if separator == ";" or has_decimal_commas(weights.tolist()):
+            table[columns[-1]] = weights.str.replace(",", ".")
     table = table.reindex(columns=columns)
     if '"' in text:
         for names in (table[end].dropna() for end in columns[:2]):

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..arrays import as_names
-from .core import FeatureGraph
+from .core import FeatureGraph, as_nodes
 from ..parallel import progress
 
 # %% ../../nbs/18_wordnet.ipynb #fa960d56
@@ -73,7 +72,7 @@ def wordnet_graph(words: Iterable[str]) -> FeatureGraph:
 
     Words that WordNet lacks get no edges. It needs the `wordnet` extra and NLTK's WordNet data.
     """
-    names, meanings = as_names(words), []
+    names, meanings = as_nodes(words), []
     if not len(names):
         raise ValueError("There are no words.")
     relations: dict[Any, dict[Any, float]] = {}

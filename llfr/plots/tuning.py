@@ -22,13 +22,16 @@ from ..base import L1Path
 from .coefficients import last_step
 
 # %% ../../nbs/66_plots_tuning.ipynb #47051dc8
+_RING: dict[str, Any] = {"marker": "o", "ms": 16, "mfc": "none", "mec": "r", "mew": 2, "ls": ""}
+
+
 def plot_evidence(model: Any, *, ax: Any = None) -> Axes:
     """Draw a self-tuned model's evidence for each ratio gamma/alpha, over that for no graph."""
     check_is_fitted(model := last_step(model))
     ratios, nats = model.evidence_["ratio"], model.evidence_["nats"]
     if len(ratios) < 2:
         raise ValueError("This model did not weigh its graph by evidence. Try plot_tuning.")
-    ax = ax or plt.subplots(figsize=(6, 3), layout="constrained")[1]
+    ax = ax or plt.subplots(figsize=(7.5, 3), layout="constrained")[1]
     ax.axhline(0, color="0.7", linewidth=0.8)
     ax.plot(nats, "o-")
     ax.update_datalim([(0, -3), (0, 3)])  # so that weak evidence looks weak
@@ -39,16 +42,6 @@ def plot_evidence(model: Any, *, ax: Any = None) -> Axes:
     ax.set(xlabel="gamma / alpha", ylabel="Evidence over no graph (nats)")
     ax.legend(frameon=False)
     return ax
-
-
-_RING: dict[str, Any] = {
-    "marker": "o",
-    "ms": 16,
-    "mfc": "none",
-    "mec": "tab:red",
-    "mew": 2,
-    "ls": "",
-}
 
 # %% ../../nbs/66_plots_tuning.ipynb #f1621dd7
 def _candidates(model: Any) -> tuple[pd.DataFrame, Any, str]:

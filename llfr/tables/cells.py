@@ -8,7 +8,6 @@ __all__ = ['as_text', 'fold', 'Table']
 # %% ../../nbs/72_cells.ipynb #0c671172
 import json
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Array
-from ..text_files import tidy
+from ..text_files import has_decimal_commas, tidy
 
 # %% ../../nbs/72_cells.ipynb #5734e0d3
 def as_text(cell: Any) -> str:
@@ -42,9 +41,7 @@ def fold(text: str) -> str:
     return tidy(text).casefold()
 
 # %% ../../nbs/72_cells.ipynb #324e12e7
-_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 def _to_float(text: str) -> float:
@@ -59,8 +56,7 @@ def _parse_numbers(cells: Array) -> Array:
         return cells.astype(np.float64)
     except (ValueError, TypeError, OverflowError):
         texts = [as_text(cell).strip().replace("\N{MINUS SIGN}", "-") for cell in cells.flat]
-    proof = (_DECIMAL_COMMA.fullmatch(text) and not _THOUSANDS.fullmatch(text) for text in texts)
-    if any(proof) and not any("." in text for text in texts):
+    if has_decimal_commas(texts):
         texts = [text.replace(",", ".") for text in texts]
     return np.array([_to_float(text) for text in texts]).reshape(cells.shape)
 
