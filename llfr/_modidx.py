@@ -282,6 +282,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                      'llfr.graph.matching.match': ('matching.html#match', 'llfr/graph/matching.py')},
             'llfr.graph.reading': { 'llfr.graph.reading._check_ends': ('graph_files.html#_check_ends', 'llfr/graph/reading.py'),
                                     'llfr.graph.reading._check_lines': ('graph_files.html#_check_lines', 'llfr/graph/reading.py'),
+                                    'llfr.graph.reading._check_variety': ('graph_files.html#_check_variety', 'llfr/graph/reading.py'),
                                     'llfr.graph.reading._columns': ('graph_files.html#_columns', 'llfr/graph/reading.py'),
                                     'llfr.graph.reading._edge_table': ('graph_files.html#_edge_table', 'llfr/graph/reading.py'),
                                     'llfr.graph.reading._fields': ('graph_files.html#_fields', 'llfr/graph/reading.py'),

@@ -86,6 +86,21 @@ def test_the_header_is_told_from_an_edge(read):
     assert len(read("left,right\na,b\n", header=True)) == 2
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("extras", [[], ["r"], ["assay", "weight"]])
+@pytest.mark.parametrize("ends", [["source", "target"], ["gene_a", "gene_b"], ["u", "v"]])
+def test_a_missing_end_is_never_silent(read, ends, extras, header):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(40, size=(60, 2)), columns=ends).map("G{}".format)
+    table = table.assign(r=rng.random(60), assay=["y2h", "ms"] * 30, weight=7)[ends + extras]
+    assert len(read(table.drop(columns="assay", errors="ignore").to_csv(index=False))) > 30
+    for end in ends:
+        for broken in (table.drop(columns=end), table.assign(**{end: ""})):
+            with pytest.raises((ValueError, UserWarning), match=r"end|two names"):
+                read(broken.to_csv(index=False, header=header))
+
+
 def test_options(read):
     text = "p1 p2 0.9\np3 p2 0.5\np4 p1 -0.8\n"
     graph = read(text, rename={"p1": "A", "p3": "A"}, min_weight=0.85, directed=True)

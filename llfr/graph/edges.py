@@ -80,7 +80,9 @@ END_HEADINGS = [
     ("from", "to"),
 ]
 WEIGHT_HEADINGS = ["weight", "weights", "combinedscore", "score", "confidence", "sign"]
-NOT_END = re.compile("|".join(WEIGHT_HEADINGS) + "|value|(interaction|edge)?type|kind|relation")
+NOT_END = re.compile(
+    "|".join(WEIGHT_HEADINGS) + "|value|(interaction|edge)?type|kind|relation|interaction|evidence"
+)
 _NOT_WEIGHT = re.compile(r"p|[pq]val(ue)?|padj|fdr|dist(ance)?|pmid|pubmed(id)?|year|rank|id")
 
 

@@ -178,7 +178,7 @@ def _layout(text: str, header: bool | None) -> tuple[str, list[str], list[list[s
     below = [row for n, row in rows.items() if n > found]
     return (separator, headings, below, found) if found else (separator, [], below, min(rows) - 1)
 
-# %% ../../nbs/19b_graph_files.ipynb #c2ea2c4b
+# %% ../../nbs/19b_graph_files.ipynb #26f6cae3
 def _check_ends(pairs: list[list[str]]) -> None:
     """Raise if only one end is numbers, or fractions: a column of names has gone missing."""
 
@@ -195,8 +195,21 @@ def _check_ends(pairs: list[list[str]]) -> None:
         )
 
 
-def _columns(header: list[str], sample: list[list[str]]) -> list[int]:
-    """The positions of the two ends, then of the weight if there is one."""
+def _check_variety(table: pd.DataFrame) -> None:
+    """Warn if one end has a handful of names of its own, as a column of edge types would."""
+    some = table.iloc[:: max(1, len(table) // 200)]
+    few, many = sorted((set(some.iloc[:, j].dropna()) for j in (0, 1)), key=len)
+    if 0 < len(few) <= min(8, len(many) / 5) and few.isdisjoint(many):
+        warnings.warn(
+            f"Nearly every edge ends in one of {sorted(few)!r:.200}. If these are kinds of edge or "
+            "groups, one end's column is missing. If they are features, add the header "
+            "'source,target'.",
+            stacklevel=4,
+        )
+
+
+def _columns(header: list[str], sample: list[list[str]]) -> tuple[list[int], bool]:
+    """The positions of the two ends and any weight, and whether the header calls the ends so."""
     if header and all(len(row) == len(header) + 1 and row[-1] for row in sample):
         if not all(row[0].isdigit() for row in sample):
             raise ValueError(f"The header {header!r:.200} is one field short of the lines below.")
@@ -217,11 +230,12 @@ def _columns(header: list[str], sample: list[list[str]]) -> list[int]:
             "as 'source,target,weight', or end the file's name in .sif or .gmt if it is one."
         )
     columns = [used[j] for j in edge_columns([header[j] if header else j for j in used], numeric)]
-    if not (header and all(_END.fullmatch(heading(header[j])) for j in columns[:2])):
+    declared = bool(header) and all(_END.fullmatch(heading(header[j])) for j in columns[:2])
+    if not declared:
         _check_ends([[row[j] for j in columns[:2]] for row in sample if len(row) > max(columns)])
-    return columns
+    return columns, declared
 
-
+# %% ../../nbs/19b_graph_files.ipynb #c2ea2c4b
 def _parse(text: str, skipped: int, **options: Any) -> pd.DataFrame:
     """The lines after the first `skipped`, indexed by line number."""
     stream = io.BytesIO((re.sub(r"\n#.*", "\n", text) if "#" in text else text).encode())
@@ -245,7 +259,7 @@ def _edge_table(text: str, header: bool | None) -> pd.DataFrame:
     separator, headings, sample, skipped = _layout(text, header)
     if not sample:
         raise ValueError("There are no edges below the header.")
-    columns, width = _columns(headings, sample), max(map(len, [headings, *sample]))
+    (columns, declared), width = _columns(headings, sample), max(map(len, [headings, *sample]))
     sep, only = r"\s+" if separator == " " else separator, columns if width > 16 else None
     parse = partial(_parse, text, skipped, sep=sep, names=range(width), usecols=only)
     kinds = dict.fromkeys(columns[2:], "float")
@@ -260,6 +274,8 @@ def _edge_table(text: str, header: bool | None) -> pd.DataFrame:
         if separator == ";" or has_decimal_commas(weights.tolist()):
             table[columns[-1]] = weights.str.replace(",", ".")
     table = table.reindex(columns=columns)
+    if not declared:
+        _check_variety(table)
     if '"' in text:
         for names in (table[end].dropna() for end in columns[:2]):
             if (spilled := names.str.contains("\n", regex=False)).any():
