@@ -60,11 +60,6 @@ _CODE_PAGES = (
 )
 
 
-def _first_accents(text: str) -> str:
-    found = re.search(r"[^\x00-\x7f]", text)
-    return text[max(0, found.start() - 15) : found.start() + 25] if found else ""
-
-
 def decode(content: bytes, encoding: str | None, name: object) -> tuple[str, str]:
     """The text of the file called `name`, and its encoding: the one given, or else chardet's."""
     cure = "save it as UTF-8, or name its encoding."
@@ -79,10 +74,11 @@ def decode(content: bytes, encoding: str | None, name: object) -> tuple[str, str
         raise ValueError(f"There is no encoding called {used!r}.") from None
     except UnicodeError:
         raise ValueError(f"It is cut off, or not all in {used}. To read it, {cure}") from None
-    if not encoding and used not in _UNICODE:
+    if not encoding and used not in _UNICODE and (first := re.search(r"[^\x00-\x7f]", text)):
+        sample = text[max(0, first.start() - 15) : first.start() + 25]
         warnings.warn(
             f"{name} does not say which encoding it is in. It was read as {used}, which gives "
-            f"{_first_accents(text)!r}. If that is wrong, {cure}",
+            f"{sample!r}. If that is wrong, {cure}",
             stacklevel=3,
         )
     return text, used

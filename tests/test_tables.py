@@ -83,7 +83,7 @@ def test_long_text_and_late_accent(read):
 
 def test_an_old_code_page_is_never_guessed_in_silence(read, recwarn):
     text = "text,label\n" + "the printer will not start,support\n" * 50 + "спасибо,thanks\n"
-    assert read(text).encoding == "utf-8" and not recwarn
+    assert read(text + "a\vb,c").encoding == "utf-8" and read("text\na\vb") and not recwarn
     for content in (text.encode("cp1251"), text.encode() + "déçu,x\n".encode("cp1252")):
         with pytest.warns(UserWarning, match="which encoding.*name its encoding"):
             read(content)
