@@ -75,12 +75,19 @@ def evidence(features: Array, loss: Loss) -> float:
     return float(marginal - 3 * nats(loss, min(map(left_out_loss, strengths)))) / 4
 
 # %% ../nbs/41_evidence.ipynb #87b23906
-_SHARES = np.array([0.3, 0.25, 0.2, 0.15, 0.1, 0.05, 0.05, 0.05])  # milder ratios are likelier
+def _likeness(features: Array) -> Array:
+    """The centred kernel of `features` (n, p) without its diagonal's part, as a unit vector."""
+    n, centered = len(features), features - features.mean(axis=0)
+    K = centered @ centered.T
+    own = (K.diagonal() - K.trace() / (n * (n - 1))) * n / (n - 2)  # centring spread these about
+    K -= np.diag(own) - (own + own[:, None] - own.mean()) / n
+    return K.ravel() / (np.linalg.norm(K) or 1.0)
 
-
-def verdict(evidences: Sequence[float], per_class: float) -> int:
-    """The position to choose, among evidence for no graph and then for ever smaller ratios."""
-    doubt = np.interp(per_class, [1, 10], [0, 0.7])
-    prior = np.r_[doubt, (1 - doubt) * _SHARES][: len(evidences)]
-    belief = np.cumsum(prior * np.exp(np.subtract(evidences, max(evidences))))
-    return int(np.searchsorted(belief, belief[-1] / 2))
+# %% ../nbs/41_evidence.ipynb #2b2df653
+def verdict(evidences: Sequence[float], kernels: Sequence[Array]) -> int:
+    """The position to choose, given each one's evidence and features (n, p); no graph is first."""
+    prior = np.r_[2 * max(1, len(evidences) - 1), np.ones(len(evidences) - 1)]
+    belief = prior * np.exp(np.subtract(evidences, max(evidences)))
+    shapes = np.array([_likeness(rows[:: 1 + len(rows) // 200]) for rows in kernels])
+    nearness = shapes @ (belief @ shapes) / belief.sum()
+    return int(np.argmax(np.where(nearness >= nearness.max() - 1e-9, belief, -1)))  # if some tie

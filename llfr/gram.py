@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 
 from .arrays import Array
-from .design import Design
-from .kernels import BLOCK, advance, aligned, dot, turn
+from .design import DenseDesign, Design
+from .kernels import BLOCK, advance, aligned, dot, gram, turn
 from .parallel import compiled, progress, together
 from .penalty import Roughness
 
@@ -69,22 +69,32 @@ def block_width(d: int) -> int:
     return BLOCK if d <= 2**17 else 8 if d <= 2**21 else 1
 
 
+def _plain_kernel(design: Design) -> Array:
+    """XXᵀ for the centred X."""
+    n, d = design.shape
+    if isinstance(design, DenseDesign):
+        K = gram(design.X.T, np.ones((1, 1)))
+        K -= K.mean(axis=1, keepdims=True)
+    else:
+        blocks = _blocks(np.eye(n) - 1 / n, block_width(d))
+        K = np.hstack([design.forward(design.adjoint(A)) for A in blocks])[:, :n]
+    return K - K.mean(axis=0)
+
+
 def kernel_features(design: Design, R: Roughness | None, ratios: Sequence[float]) -> list[Array]:
     """Φ (n, rank) with ΦΦᵀ = XXᵀ, then with ΦΦᵀ = X(R + r·I)⁻¹Xᵀ for each ratio; X is centred."""
-    n, d = design.shape
-    width = block_width(d)
-    plain = np.hstack(
-        [design.forward(design.adjoint(A)) for A in _blocks(np.eye(n) - 1 / n, width)]
-    )
-    E, s = _root(plain[:, :n] - plain[:, :n].mean(axis=0))
+    width, dense = block_width(design.shape[1]), isinstance(design, DenseDesign)
+    E, s = _root(_plain_kernel(design))
     if R is None or not len(ratios) or not len(s):
         return [E * s] * (1 + len(ratios))
     to_basis = (E - E.mean(axis=0)) / s  # U = to_basisᵀ X
+    # to_basis magnifies rounding errors, so float32 needs rows that are far from parallel.
+    precision = np.float32 if dense and 1e-15 < 1e-3 * s[-1] < s[0] < 1e15 else np.float64
 
     def solved(A: Array) -> list[Array]:
         Z = shifted_solve(R, ratios, design.adjoint(A), tol=0.03)
         bar.update(width)
-        return np.hsplit(design.forward(np.hstack(list(Z))), len(ratios))
+        return np.hsplit(design.forward(np.hstack(list(Z), dtype=precision)), len(ratios))
 
     def features(blocks: list[Array]) -> Array:
         middle = to_basis.T @ np.hstack(blocks)[:, : len(s)]

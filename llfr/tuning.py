@@ -180,14 +180,15 @@ class _Search:
         """The ratio that the evidence supports, and the features that stand for it."""
         grid, design, R = self.grid, self.problem.design, self.grid.R
         kernels = kernel_features(design, R, [] if R is None else grid.ratios[1:6])
-        per_class = grid.n / max(2, self.problem.loss.y.shape[1])
+        rows = self.problem.loss.weights[:, 0] > 0
         found = together(*(partial(evidence, features, self.problem.loss) for features in kernels))
+        ratio = verdict(found, [features[rows] for features in kernels])
         cheap = R is not None and len(kernels[0]) * R.factors[0].nnz < 1e8
-        if cheap and np.argmax(found) == 5 and verdict(found, per_class) >= 4:
+        if cheap and np.argmax(found) == 5 and ratio >= 4:
             kernels += kernel_features(design, R, grid.ratios[6:])[1:]  # slower, so only if needed
             found += [evidence(features, self.problem.loss) for features in kernels[6:]]
+            ratio = verdict(found, [features[rows] for features in kernels])
         self.result.evidence = {ratio: e - found[0] for ratio, e in zip(grid.ratios, found)}
-        ratio = verdict(found, per_class)
         grid.widening[ratio] = float(np.sum(kernels[ratio] ** 2) / np.sum(kernels[0] ** 2))
         return ratio, kernels[ratio]
 
