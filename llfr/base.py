@@ -74,6 +74,16 @@ def _penalty_factor(factor: Any, names: Array | None, d: int) -> Array | None:
         factor = [named.get(name, 1.0) for name in known] or 1.0
     return as_vector(factor, d, "penalty_factor")
 
+# %% ../nbs/50_base.ipynb #6b587563
+def _next_on_path(fits: list[Solution], l1s: Array) -> Solution | None:
+    """A start for the last of the falling `l1s`, given up to two `fits` at the values before."""
+    if len(fits) < 2 or l1s[-3] == l1s[-2]:
+        return fits[-1] if fits else None
+    (older, last), t = fits, min(1.0, (l1s[-2] - l1s[-1]) / (l1s[-3] - l1s[-2]))
+    coef = last.coef + t * (last.coef - older.coef)
+    intercept = last.intercept + t * (last.intercept - older.intercept)
+    return last._replace(coef=np.where(coef * last.coef > 0, coef, 0), intercept=intercept)
+
 # %% ../nbs/50_base.ipynb #daa2b441
 class L1Path(NamedTuple):
     """Models at falling values of `l1` (m,): `coef` (m, *coef_.shape) and `intercept`."""
@@ -221,7 +231,7 @@ class LLFRBase(BaseEstimator):
         return scores_of(self._matrix(X), self.coef_) + self.intercept_
 
     def l1_path(self, X: Any, y: Any, l1s: Any = 30, **fit_params: Any) -> L1Path:
-        """The coefficients as `l1` falls, each fit starting from the one before.
+        """The coefficients as `l1` falls, each fit starting from those before.
 
         `l1s` is a list of values, or how many to take from the value that zeroes every
         coefficient down to a hundredth of it. Strengths set to "auto" are tuned once, at this
@@ -232,9 +242,11 @@ class LLFRBase(BaseEstimator):
         if isinstance(l1s, Integral):
             l1s = largest_l1(problem) * np.logspace(0, -2, as_count(l1s, "l1s"))
         l1s = np.sort(as_vector(l1s, np.size(l1s), "l1s"))[::-1]
-        solution, models = None, []
+        fits: list[Solution] = []
+        models: list[Any] = []
         for l1 in l1s:
             step = replace(problem, penalty=replace(problem.penalty, l1=float(l1)))
-            solution, *fitted = model._solve(step, solution)
+            solution, *fitted = model._solve(step, _next_on_path(fits, l1s[: len(models) + 1]))
+            fits = [*fits[-1:], solution]
             models.append(fitted)
         return L1Path(l1s, *map(np.array, zip(*models)))

@@ -72,7 +72,7 @@ def _moved(X: Array, origin: Array, dtype: type) -> Array:
     spread(fill, len(A), 1 + 2**19 // A.shape[1])
     return out
 
-
+# %% ../nbs/30_design.ipynb #c9d95147
 class DenseDesign:
     """The design for a checked dense array, moved to its mean if that helps and `center` allows."""
 
@@ -81,11 +81,12 @@ class DenseDesign:
         few = X[:: 1 + len(X) // 32]
         far = center and np.any(np.abs(few[0]) / 4 > few.max(axis=0) - few.min(axis=0))
         self.origin = X.mean(axis=0, dtype=np.float64) if far else np.zeros(X.shape[1])
-        self._given, self.X = X, _moved(X, self.origin, np.float64)
+        self.X = _moved(X, self.origin, np.float64)
+        self._source = X if X.dtype == np.float32 and not far else self.X
 
     @cached_property
     def _single(self) -> Array:
-        return _moved(self._given, self.origin, np.float32)
+        return _moved(self._source, np.zeros(1), np.float32)
 
     def _like(self, V: Array) -> Array:
         return self._single if V.dtype == np.float32 else self.X

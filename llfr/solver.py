@@ -136,6 +136,7 @@ class _Newton:
     careful: bool
     direct: Direct | None
     expected: int  # the steps that conjugate gradients would take
+    loosest: float  # the least that a step must shrink the residual
     reduction: float = 0.5  # how far to shrink the residual
     enough: float = 0.0  # a squared residual that would prove optimality
     fading: float = 0.0  # how that falls with the objective
@@ -144,6 +145,23 @@ class _Newton:
     scaling: Array | None = None  # kept for as long as it works well
     inverse: Inverse | None = None
     factored: Array | None = None  # the curvatures that `inverse` was made for
+
+    @classmethod
+    def of(cls, problem: Problem, loss: Expansion, fading: float) -> "_Newton":
+        design, K, l1 = problem.design, loss.gradient.shape[1], problem.penalty.l1
+        small, quadratic = design.size + design.shape[1] * K < 2e4, problem.loss.quadratic
+        shared = isinstance(loss.curvature, Diagonal) and (quadratic or K == 1)  # one H for all K
+        direct = None
+        if shared and isinstance(design, DenseDesign):
+            direct = Direct(design, problem.penalty, problem.fit_intercept)
+        if quadratic and not l1:  # the model is the objective itself, so go all the way
+            return cls(small, direct, expected=25, loosest=1e-5, fading=fading)
+        return cls(small, direct, expected=6, loosest=0.2 if l1 else 0.5)
+
+    def aim(self, surprise: float, checking: bool) -> None:
+        """Solve only as exactly as the last quadratic turned out to be right."""
+        self.reduction = 1e-8 if checking else min(max(surprise, 1e-4), self.loosest)
+        self.careful |= checking
 
     def __call__(self, model: _Model) -> Array:
         """The minimum of the quadratic, by whichever route looks cheaper."""
@@ -165,16 +183,8 @@ class _Newton:
         scaling = np.empty(gradient.shape, np.float64 if self.careful else np.float32)
         scaling[:] = diagonal if free is None else diagonal * free
         max_steps, memory = (5000, 2**23) if self.careful else (250 if self.fading else 60, 0)
-        x, steps, self.left = conjugate_gradients(
-            model.hessian,
-            gradient,
-            scaling,
-            self.reduction,
-            self.enough,
-            max_steps,
-            memory,
-            self.fading,
-        )
+        limits = self.reduction, self.enough, max_steps, memory, self.fading
+        x, steps, self.left = conjugate_gradients(model.hessian, gradient, scaling, *limits)
         self.n_products, self.expected = self.n_products + steps, max(self.expected, steps)
         if steps > 10 and free is None:
             self.scaling = None
@@ -274,13 +284,7 @@ def solve(
         point = problem.point(start.coef, start.intercept)
         loss = problem.loss(point.scores)
     convexity = 4 * problem.penalty.gamma * problem.penalty.strengths.min()
-    design, l1, K = problem.design, problem.penalty.l1, point.coef.shape[1]
-    quadratic, direct = problem.loss.quadratic and not l1, None
-    shared = isinstance(loss.curvature, Diagonal) and (quadratic or K == 1)  # one H for all outputs
-    if shared and isinstance(design, DenseDesign):
-        direct = Direct(design, problem.penalty, problem.fit_intercept)
-    newton = _Newton(design.size + point.coef.size < 2e4, direct, 25 if quadratic else 6)
-    newton.fading = 0.8 * convexity * tol * quadratic
+    newton = _Newton.of(problem, loss, fading=0.8 * convexity * tol)
     checking = converged = False
     previous, t = np.inf, 0.0
     with progress("Newton steps") as bar:
@@ -293,13 +297,9 @@ def solve(
             converged |= model.norm**2 <= proof and model.intercept_gain <= target
             if converged or n_iter == max_iter:
                 break
-            # Solve only as exactly as the last quadratic turned out to be right.
             surprise = max(abs(model.norm / previous - newton.left), abs(t - 1))
-            newton.reduction = (
-                1e-8 if checking else 1e-5 if quadratic else min(max(surprise, 1e-4), 0.5)
-            )
-            newton.careful |= checking
-            step = _sparse_step(model, newton) if l1 else newton(model)
+            newton.aim(surprise, checking)
+            step = _sparse_step(model, newton) if problem.penalty.l1 else newton(model)
             gain = model.intercept_gain - dot(model.gradient, step) / 2
             direction, previous = model.direction(step), model.norm
             t, loss = _line_search(problem, point, loss, direction)

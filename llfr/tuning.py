@@ -83,7 +83,9 @@ class _Grid:
 # %% ../nbs/42_tuning.ipynb #7533109f
 def deal_folds(classes: Array, most: int = 5) -> list[Array]:
     """Up to `most` arrays of positions in `classes` (n,). A class's only row is in none of them."""
-    _, codes, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+    _, first, codes = np.unique(classes, return_index=True, return_inverse=True)
+    codes = first[codes]  # a class is known by its first row, so its name does not matter
+    sizes = np.bincount(codes)
     order = np.random.default_rng(0).permutation(np.flatnonzero(sizes[codes] > 1))
     order = order[np.argsort(codes[order], kind="stable")]
     n_folds = min(most, int(np.median(sizes[codes[order]]))) if len(order) else 0

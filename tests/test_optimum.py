@@ -196,3 +196,11 @@ def test_a_short_side_takes_one_step():
     for shape in [(500, 30), (30, 500)]:
         X, y, _ = make_task("squared", *shape)
         assert LLFRRegressor(alpha=0, gamma=1e-3).fit(X, y).n_iter_ == 1
+
+
+def test_a_path_with_repeats_and_jumps():
+    X, y, _ = make_task("poisson")
+    model = LLFRRegressor(chain(25), loss="poisson", alpha=0.01, gamma=0.001, tol=1e-10)
+    path = model.l1_path(X, y, l1s=[0.5, 0.5, 0.4, 0.399, 0.01, 0])
+    for l1, coef in zip(path.l1, path.coef):
+        np.testing.assert_allclose(model.set_params(l1=l1).fit(X, y).coef_, coef, atol=1e-4)

@@ -5,6 +5,7 @@ from scipy import sparse
 from sklearn.linear_model import RidgeCV
 
 from llfr import LLFRClassifier, LLFRRegressor
+from llfr.evidence import verdict
 
 D = 80
 CHAIN = np.eye(D, k=1) + np.eye(D, k=-1)
@@ -74,3 +75,19 @@ def test_nothing_to_learn(n):
     X, y = regression(SMOOTH, n)
     assert np.allclose(LLFRRegressor(CHAIN).fit(X, 0 * y + 4).predict(X), 4)
     assert np.allclose(LLFRRegressor(CHAIN).fit(0 * X + 0.1, y).predict(X), y.mean())
+
+
+@pytest.mark.parametrize("n", [18, 700])
+def test_the_names_of_the_classes_do_not_matter(n):
+    X, y = regression(SMOOTH, n, noise=5)
+    one, other = (LLFRClassifier(CHAIN).fit(X, labels) for labels in (y > 0, y <= 0))
+    np.testing.assert_allclose(one.coef_, -other.coef_, atol=1e-4)
+
+
+def test_a_ratio_is_judged_by_how_far_it_moves_the_kernel():
+    """At even odds, a ratio that changes nothing is no compromise, but one halfway is."""
+    rng = np.random.default_rng(0)
+    plain, smooth = rng.normal(size=(2, 30, 5))
+    halfway, evidences = np.c_[plain, smooth], [0, -9, -9, -9, np.log(8)]
+    assert verdict(evidences, [plain, plain, plain, halfway, smooth]) == 3
+    assert verdict(evidences, [plain, halfway, smooth, smooth, smooth]) == 1
