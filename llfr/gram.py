@@ -35,8 +35,8 @@ def shifted_solve(R: Roughness, ratios: Sequence[float], B: Array, tol: float = 
     directions = np.tile(p.reshape(-1), (len(ratios), 1))
     zeta = older = np.ones(len(ratios))
     square, last_step, momentum = dot(r, r), 1.0, 0.0
-    for _ in range(5000):
-        active = np.flatnonzero(zeta**2 * square > tol**2)
+    for taken in range(5000):
+        active = np.flatnonzero(zeta**2 * square > (tol if taken >= 8 else min(tol, 1e-4)) ** 2)
         if not len(active):
             break
         Rp = R(p, shift=hardest)
