@@ -366,6 +366,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                              'llfr.losses.Loss.reweighted': ('losses.html#loss.reweighted', 'llfr/losses.py'),
                              'llfr.losses.Poisson': ('losses.html#poisson', 'llfr/losses.py'),
                              'llfr.losses.Poisson.__call__': ('losses.html#poisson.__call__', 'llfr/losses.py'),
+                             'llfr.losses.Poisson._perfect': ('losses.html#poisson._perfect', 'llfr/losses.py'),
                              'llfr.losses.Poisson.baseline': ('losses.html#poisson.baseline', 'llfr/losses.py'),
                              'llfr.losses.Softmax': ('losses.html#softmax', 'llfr/losses.py'),
                              'llfr.losses.Softmax.__call__': ('losses.html#softmax.__call__', 'llfr/losses.py'),

@@ -21,13 +21,16 @@ from .penalty import Penalty
 Inverse: TypeAlias = Callable[[Array], Array]
 
 # %% ../nbs/31a_direct.ipynb #950ae67f
-def cholesky_inverse(S: Array, sizes: Array) -> Inverse | None:
-    """B ↦ S⁻¹B, or None if rounding would spoil it. S's diagonal came from terms of `sizes`."""
+def cholesky_inverse(S: Array, sizes: Array, smallest: float = 1e-10) -> Inverse | None:
+    """B ↦ S⁻¹B, or None if rounding would spoil it.
+
+    S's diagonal came from terms of `sizes`. In those units its eigenvalues must exceed `smallest`.
+    """
     if not 0 < sizes.min() <= sizes.max() < np.inf:
         return None
     unit = sizes[:, None] ** -0.5
     factor, failed = dpotrf((unit * S * unit.T).T, overwrite_a=True)
-    if failed or not dpocon(factor, 1.0)[0] > 1e-10:  # about the smallest eigenvalue
+    if failed or not dpocon(factor, 1.0)[0] > smallest:
         return None
     return lambda B: unit * np.ascontiguousarray(dpotrs(factor, unit * B)[0])
 
@@ -39,6 +42,7 @@ class Direct:
         self.design, self.penalty, self.center = design, penalty, center
         n, d = design.shape
         self.wide = n < d and not penalty.alpha and penalty.diagonal().min() > 0
+        self._single_serves = n * d * d > 2e7
 
     def price(self, K: int) -> float:
         """Roughly how many conjugate gradient steps on K outputs take as long as one inverse."""
@@ -46,17 +50,30 @@ class Direct:
         nanoseconds = 1e5 + 0.015 * size * m + 0.015 * m**3
         return nanoseconds / (6e4 + size * (0.35 + 0.05 * K)) if m <= 4096 else np.inf
 
-    def __call__(self, h: Array) -> Inverse | None:
-        """G (d, K) ↦ H⁻¹G for the curvatures h (n, 1), or None if H is too near singular."""
-        return self._by_rows(h) if self.wide else self._by_columns(h)
+    def __call__(self, h: Array, rough: bool = False) -> Inverse | None:
+        """G (d, K) ↦ H⁻¹G for the curvatures h (n, 1), or None if H is too near singular.
 
-    def _by_columns(self, h: Array) -> Inverse | None:
-        H = gram(self.design.X, h) + self._twice_Q
+        A `rough` inverse may have only two correct digits.
+        """
+        if self.wide:
+            return self._by_rows(h)
+        if rough and self._single_serves:
+            if inverse := self._by_columns(h, np.float32, smallest=1e-4):
+                return inverse
+            self._single_serves = False
+        return self._by_columns(h, np.float64, smallest=1e-10)
+
+    def _by_columns(self, h: Array, dtype: type, smallest: float) -> Inverse | None:
+        H = gram(self.design.X, h, dtype) + self._twice_Q
         sizes = H.diagonal().copy()
         if self.center:
             sums = self.design.adjoint(h)
             H -= sums * (sums.T / h.sum())
-        return cholesky_inverse(H, sizes)
+        return (
+            cholesky_inverse(H, sizes, smallest)
+            if sizes.min() > np.finfo(dtype).tiny ** 0.5
+            else None
+        )
 
     def _by_rows(self, h: Array) -> Inverse | None:
         design, D, root = self.design, 2 * self.penalty.diagonal(), np.sqrt(h)

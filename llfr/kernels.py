@@ -221,7 +221,7 @@ def transpose(A: Matrix) -> Matrix:
     return flipped
 
 # %% ../nbs/02_kernels.ipynb #9959b9ba
-def gram(A: Array, weights: Array) -> Array:
+def gram(A: Array, weights: Array, dtype: Any = np.float64) -> Array:
     """Aᵀ·diag(weights)·A, for a dense A (m, d) and weights (m, 1) or (1, 1), none negative."""
     (m, d), equal = A.shape, weights.min() == weights.max()
     step = max(2**16 // d, 4 * d)
@@ -230,7 +230,9 @@ def gram(A: Array, weights: Array) -> Array:
         total = np.zeros((d, d))
         for i in range(start, stop, step):
             rows = slice(i, min(i + step, stop))
-            block = A[rows] if equal else A[rows] * np.sqrt(weights[rows])
+            block = A[rows].astype(dtype, copy=not equal)
+            if not equal:
+                block *= np.sqrt(weights[rows]).astype(dtype)
             total += _blas(block.T, block)
         return total
 

@@ -8,6 +8,7 @@ __all__ = ['Curvature', 'Expansion', 'Loss', 'Diagonal', 'Squared', 'Logistic', 
 # %% ../nbs/21_losses.ipynb #d0718d9b
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -152,11 +153,14 @@ class Poisson(Loss):
 
     offset: Array | float = 0.0
 
+    @cached_property
+    def _perfect(self) -> Array:
+        return self.y - xlogy(self.y, self.y)
+
     def __call__(self, scores: Array) -> Expansion:
         f = np.where(self.weights > 0, scores + self.offset, 0)
         expected = np.exp(f)
-        terms = expected - self.y * f + xlogy(self.y, self.y) - self.y
-        value = float(np.sum(self.weights * terms))
+        value = float(np.sum(self.weights * (expected - self.y * f - self._perfect)))
         gradient = self.weights * (expected - self.y)
         return Expansion(value, gradient, Diagonal(self.weights * expected))
 

@@ -12,6 +12,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 from typing import Any
 
@@ -78,7 +79,7 @@ def spread(task: Callable[[int, int], object], size: int, step: int) -> None:
             _inside.busy = nested
 
     n_helpers = 0 if getattr(_inside, "busy", False) else min(n_threads(), len(starts)) - 1
-    helpers = [_shared.pool.submit(work) for _ in range(n_helpers)]
+    helpers = [_shared.pool.submit(copy_context().run, work) for _ in range(n_helpers)]
     try:
         work()
     finally:

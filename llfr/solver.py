@@ -168,8 +168,9 @@ class _Newton:
         if self.direct is not None and self.direct.price(model.gradient.shape[1]) <= self.expected:
             h = model.curvature.rows()
             drift = np.inf if self.factored is None else np.abs(h - self.factored).sum() / h.sum()
-            if not drift <= (0.1 if self.reduction > 1e-6 else 0):
-                self.inverse, self.factored, drift = self.direct(h), h, 0.0
+            rough = self.reduction > 1e-6
+            if not (rough and drift <= 0.1):
+                self.inverse, self.factored, drift = self.direct(h, rough), h, 0.0
             if self.inverse is not None:
                 self.left = drift
                 return -self.inverse(model.gradient)

@@ -182,7 +182,9 @@ def test_direct_steps_agree_with_conjugate_gradients(model_for, kind, shape, int
 
 @pytest.mark.parametrize("shift", [0, 3, 1e4])
 @pytest.mark.parametrize("gamma", [1e-14, 1e-10, 1e-7, 1e-3])
-@pytest.mark.parametrize("shape", [(200, 20), (20, 200)], ids=["tall", "wide"])
+@pytest.mark.parametrize(
+    "shape", [(200, 20), (20, 200), (2500, 100)], ids=["tall", "wide", "large"]
+)
 def test_direct_steps_on_nearly_singular_data(shape, gamma, shift):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(shape[0], 4)) @ rng.normal(size=(4, shape[1]))
@@ -190,6 +192,16 @@ def test_direct_steps_on_nearly_singular_data(shape, gamma, shift):
     X = X + 1e-4 * rng.normal(size=shape) + shift
     model = LLFRRegressor(alpha=0, gamma=gamma).fit(X, y)
     assert_closed_form(model, X, y, gamma * np.eye(shape[1]))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("units", [1e-25, 1e-6, 1, 1e25])
+@pytest.mark.parametrize("gamma", [0, 1e-3])
+def test_single_precision_factors_in_any_units(gamma, units):
+    X, y, _ = make_task("logistic", 2500, 100)
+    model = LLFRClassifier(alpha=0, gamma=gamma * units**2).fit(X * units, y)
+    model.coef_ *= units
+    assert_optimal("logistic", model, X, y, gamma * np.eye(100), 1)
 
 
 def test_a_short_side_takes_one_step():
