@@ -7,8 +7,10 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
 
 import llfr
 from llfr import LLFRTextClassifier
@@ -55,21 +57,68 @@ def test_finds_the_classes(sizes, options):
 def test_trust_falls_when_classes_cut_across_clusters():
     texts, topic, _ = make_corpus([200, 200])
     mood = np.arange(400) % 2
-    texts = [f"{text} {['awful', 'lovely'][i % 2]}{i % 6}" for i, text in enumerate(texts)]
+    texts = [f"{text} {['awful', 'lovely'][i % 2]}" for i, text in enumerate(texts)]
     by_mood, by_topic = (
         LLFRTextClassifier().fit(texts[:150], y[:150], texts[150:]) for y in (mood, topic)
     )
-    assert by_mood.score(texts[150:], mood[150:]) > 0.8  # following the clusters would give 0.5
+    peer = make_pipeline(TfidfVectorizer(sublinear_tf=True), LogisticRegression(C=10))
+    bar = peer.fit(texts[:150], mood[:150]).score(texts[150:], mood[150:]) - 0.03
+    assert by_mood.score(texts[150:], mood[150:]) > bar > 0.85  # the clusters would give 0.5
     assert by_mood.trust_ < by_topic.trust_
+
+
+def test_class_sizes_come_from_the_corpus_not_from_the_labels():
+    """Nine tenths of the texts are one class of two topics, which clustering would split."""
+    texts, topic, _ = make_corpus([450, 450, 100], length=8)
+    y, labels = topic == 2, np.full(len(texts), None)
+    for c in (False, True):
+        labels[np.flatnonzero(y == c)[:20]] = c
+    model = LLFRTextClassifier().fit(texts, labels)
+    assert model.score(texts, y) > 0.95
+    assert abs(model.predict_proba(["", "unknown"])[:, 1] - 0.1).max() < 0.07
+
+
+def test_stems_link_words_that_share_no_text():
+    texts, labels = ["refund please", "activate please", "refunding", "activation"], [0, 1, "", ""]
+    assert LLFRTextClassifier().fit(texts, labels).predict(texts[2:]).tolist() == [0, 1]
+
+
+def test_score_skips_unlabeled_texts(corpus, model):
+    texts, y, _ = corpus
+    labels = [None, y[1], (y[2] + 1) % 3]
+    assert model.score(texts[:3], labels) == 0.5
+    assert model.score(texts[:3], labels, sample_weight=[8, 3, 1]) == 0.75
+
+
+def test_gaps_leave_whole_numbers_whole():
+    for labels in [pl.Series([1, 0, None]), np.ma.masked_equal([1, 0, 9], 9)]:
+        classes = LLFRTextClassifier().fit(["a", "b", "a c"], labels).classes_
+        assert classes.tolist() == [0, 1] and classes.dtype.kind == "i"
+
+
+def test_a_refitted_model_reads_with_its_new_words():
+    model = LLFRTextClassifier()
+    for texts in (["a", "b"], ["c", "a"]):
+        assert model.fit(texts, [0, 1]).predict(texts).tolist() == [0, 1]
 
 
 def test_matrix_follows_its_formula(corpus):
     X, words, _ = learn_words(corpus[0], 1000)
     counts = CountVectorizer(vocabulary=words).transform(corpus[0]).toarray()
-    rarity = np.log((len(counts) + 1) / (counts > 0).sum(axis=0))
+    rarity = 1 + np.log(len(counts) / (counts > 0).sum(axis=0))
     expected = (counts > 0) * (1 + np.log(counts.clip(1))) * rarity
     expected /= np.linalg.norm(expected, axis=1, keepdims=True)
     assert np.allclose(X.toarray(), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("length", [5, 40])
+def test_batches_do_not_change_the_matrix(length, monkeypatch):
+    texts = ["", *make_corpus([30, 30], length)[0], " ! "]
+    whole, words, _ = learn_words(texts, 10_000)
+    monkeypatch.setattr("llfr.text.words._BATCH", 100)
+    X, others, _ = learn_words(texts, 10_000)
+    shared, here, there = np.intersect1d(words, others, return_indices=True)
+    assert len(shared) > 100 and ((whole[:, here] > 0) != (X[:, there] > 0)).nnz == 0
 
 
 def test_invisible_characters_and_odd_spaces():
@@ -149,6 +198,8 @@ def test_degenerate_corpora_give_probabilities(texts, labels):
     ("texts", "labels", "message"),
     [
         ("one text", [0], "list of strings"),
+        ({"a", "b"}, [0, 1], "list of strings"),
+        (["a", "b"], {0, 1}, "must be a list"),
         (["a", 3], [0, 1], "item 1"),
         (np.ones((2, 2)), [0, 1], "one column"),
         (["a", "b"], [0], "one label for each"),

@@ -7,15 +7,16 @@ __all__ = ['as_texts', 'tokenize', 'learn_words', 'Reader']
 
 # %% ../../nbs/55_words.ipynb #f3fc267f
 import unicodedata
-from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from itertools import count, pairwise, repeat
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
@@ -25,7 +26,7 @@ from ..kernels import transpose
 # %% ../../nbs/55_words.ipynb #2ef14e0b
 def as_texts(texts: Any, name: str = "texts") -> list[str]:
     """`texts` as a list of strings, with "" for each missing value."""
-    if isinstance(texts, str | bytes | PathLike) or not isinstance(texts, Iterable):
+    if isinstance(texts, str | bytes | PathLike | Set | Mapping) or not isinstance(texts, Iterable):
         raise TypeError(f"{name} must be a list of strings, got {texts!r:.60}. Put it in a list.")
     if len(shape := getattr(texts, "shape", (0,))) != 1:
         if shape[1:] != (1,) or sparse.issparse(texts):
@@ -58,21 +59,46 @@ class _Spacing(dict[int, str]):
 _SPACING = _Spacing()
 
 # %% ../../nbs/55_words.ipynb #182c81b6
-def tokenize(text: str, pairs: bool = False) -> list[str]:
-    """The words of `text` in lower case, followed if `pairs` by each two adjacent words."""
-    words = unicodedata.normalize("NFKC", text).lower().translate(_SPACING).split()
-    return words + list(map(" ".join, pairwise(words))) if pairs else words
+def _spaced(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower().translate(_SPACING)
+
+
+def tokenize(text: str) -> list[str]:
+    """The words of `text`, in lower case."""
+    return _spaced(text).split()
+
+# %% ../../nbs/55_words.ipynb #fc98d805
+def _terms(texts: Sequence[str], pairs: bool) -> tuple[list[str], Array, Array]:
+    """The distinct terms, and for each occurrence the position of its term and of its text."""
+    split = pc.ascii_split_whitespace(pa.array(list(map(_spaced, texts)), pa.large_string()))
+    filled = pc.greater(pc.binary_length(split.values), 0)
+    terms, owners = (
+        split.values.filter(filled),
+        split.value_parent_indices().filter(filled).to_numpy(),
+    )
+    if pairs:
+        firsts = np.flatnonzero(owners[1:] == owners[:-1])
+        space = pa.scalar(" ", terms.type)
+        joined = pc.binary_join_element_wise(terms.take(firsts), terms.take(firsts + 1), space)
+        terms, owners = pa.concat_arrays([terms, joined]), np.r_[owners, owners[firsts]]
+    coded = terms.dictionary_encode()
+    return coded.dictionary.to_numpy(False).tolist(), coded.indices.to_numpy(), owners
 
 # %% ../../nbs/55_words.ipynb #c61065f3
+_BATCH = 2**22  # characters
+
+
 def _counts(texts: Sequence[str], pairs: bool, number: Callable[[list[str]], Any]) -> Any:
-    """Counts (words, texts), where `number` turns a text's words into row numbers."""
-    numbers, ends = array("i"), [0]
-    for text in texts:
-        numbers.fromlist(list(number(tokenize(text, pairs))))
-        ends.append(len(numbers))
-    columns = np.asarray(numbers)
-    shape = len(texts), int(columns.max(initial=0)) + 1
-    return transpose(csr(np.ones(len(columns), np.float32), columns, np.array(ends), shape))
+    """Counts (words, texts), where `number` turns distinct terms into row numbers."""
+    batches = np.cumsum([len(text) for text in texts]) // _BATCH
+    columns, lengths = [], []
+    for start, stop in pairwise([0, *np.flatnonzero(np.diff(batches)) + 1, len(texts)]):
+        terms, which, owners = _terms(texts[start:stop], pairs)
+        columns.append(np.fromiter(number(terms), np.int32)[which[owners.argsort(kind="stable")]])
+        lengths.append(np.bincount(owners, minlength=stop - start))
+    indices, ends = np.concatenate(columns), np.concatenate([[0], *lengths]).cumsum()
+    shape = len(texts), int(indices.max(initial=0)) + 1
+    return transpose(csr(np.ones(len(indices), np.float32), indices, ends, shape))
 
 
 def _weigh(counts: sparse.csr_array, rarity: Array) -> sparse.csr_array:
@@ -98,7 +124,7 @@ def learn_words(texts: Sequence[str], max_words: int) -> tuple[sparse.csr_array,
     size = min(max(int((spread > 1).sum()), _FEWEST_WORDS), max_words)
     kept = np.argsort(-spread, kind="stable")[:size]
     words = np.array(list(numbers), dtype=object)[kept]
-    rarity = np.log((len(texts) + 1) / spread[kept], dtype=np.float32)
+    rarity = 1 + np.log(len(texts) / spread[kept], dtype=np.float32)
     rarity[[" " in word for word in words]] /= 2
     return _weigh(counts[kept], rarity), words, rarity
 
