@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
 
 from .arrays import Array
-from .design import DenseDesign
+from .design import DenseDesign, SparseDesign
 from .kernels import gram
 from .penalty import Penalty
 
@@ -38,17 +38,23 @@ def cholesky_inverse(S: Array, sizes: Array, smallest: float = 1e-10) -> Inverse
 class Direct:
     """Inverts AᵀA + 2Q for one design and penalty. A is centred if `center`."""
 
-    def __init__(self, design: DenseDesign, penalty: Penalty, center: bool) -> None:
+    def __init__(self, design: DenseDesign | SparseDesign, penalty: Penalty, center: bool) -> None:
         self.design, self.penalty, self.center = design, penalty, center
         n, d = design.shape
         self.wide = n < d and not penalty.alpha and penalty.diagonal().min() > 0
-        self._single_serves = n * d * d > 2e7
+        self._single_serves = isinstance(design, DenseDesign) and n * d * d > 2e7
 
     def price(self, K: int) -> float:
         """Roughly how many conjugate gradient steps on K outputs take as long as one inverse."""
-        size, m = self.design.size, self.design.shape[0 if self.wide else 1]
-        nanoseconds = 1e5 + 0.015 * size * m + 0.015 * m**3
-        return nanoseconds / (6e4 + size * (0.35 + 0.05 * K)) if m <= 4096 else np.inf
+        X, size, m = self.design.X, self.design.size, self.design.shape[0 if self.wide else 1]
+        if m > 4096:
+            return np.inf
+        if isinstance(X, np.ndarray):  # in nanoseconds
+            forming, step = 0.015 * size * m, size * (0.35 + 0.05 * K)
+        else:  # each row or column meets itself entry by entry
+            lengths = np.bincount(X.indices) if self.wide else np.diff(X.indptr)
+            forming, step = 3e5 + 5 * np.sum(lengths**2.0) + 10 * m * m, size * (1 + 0.2 * K)
+        return (1e5 + forming + 0.015 * m**3) / (6e4 + step)
 
     def __call__(self, h: Array, rough: bool = False) -> Inverse | None:
         """G (d, K) ↦ H⁻¹G for the curvatures h (n, 1), or None if H is too near singular.

@@ -221,8 +221,10 @@ def transpose(A: Matrix) -> Matrix:
     return flipped
 
 # %% ../nbs/02_kernels.ipynb #9959b9ba
-def gram(A: Array, weights: Array, dtype: Any = np.float64) -> Array:
-    """Aᵀ·diag(weights)·A, for a dense A (m, d) and weights (m, 1) or (1, 1), none negative."""
+def gram(A: Matrix, weights: Array, dtype: Any = np.float64) -> Array:
+    """Aᵀ·diag(weights)·A, for A (m, d) and weights (m, 1) or (1, 1), none negative."""
+    if not isinstance(A, np.ndarray):
+        return (A.T @ (A * weights)).toarray()
     (m, d), equal = A.shape, weights.min() == weights.max()
     step = max(2**16 // d, 4 * d)
 

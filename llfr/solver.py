@@ -14,7 +14,7 @@ import numpy as np
 
 from .arrays import Array
 from .conjugate import conjugate_gradients
-from .design import DenseDesign, Design, variances
+from .design import DenseDesign, Design, SparseDesign, variances
 from .direct import Direct, Inverse
 from .kernels import dot
 from .losses import Diagonal, Expansion, Loss
@@ -149,10 +149,10 @@ class _Newton:
     @classmethod
     def of(cls, problem: Problem, loss: Expansion, fading: float) -> "_Newton":
         design, K, l1 = problem.design, loss.gradient.shape[1], problem.penalty.l1
-        small, quadratic = design.size + design.shape[1] * K < 2e4, problem.loss.quadratic
+        small, quadratic = design.size + 16 * design.shape[1] * K < 2e4, problem.loss.quadratic
         shared = isinstance(loss.curvature, Diagonal) and (quadratic or K == 1)  # one H for all K
         direct = None
-        if shared and isinstance(design, DenseDesign):
+        if shared and isinstance(design, DenseDesign | SparseDesign):
             direct = Direct(design, problem.penalty, problem.fit_intercept)
         if quadratic and not l1:  # the model is the objective itself, so go all the way
             return cls(small, direct, expected=25, loosest=1e-5, fading=fading)

@@ -6,7 +6,7 @@
 __all__ = ['Fold', 'surprise', 'usual_weights', 'fit_trust', 'SoftLabels', 'soft_labels']
 
 # %% ../../nbs/56a_trust.ipynb #87981b18
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -64,7 +64,7 @@ def usual_weights(m: float) -> Array:
 def fit_trust(folds: list[Fold], usual: Array, counts: Array) -> tuple[Array, Array]:
     """Positive weights a (v,) near the `usual` ones, and biases b (K,)."""
     v, K = len(usual), len(counts)
-    precision = np.r_[np.full(v, 2.0), np.full(K, 15 / counts.mean())]
+    precision = np.r_[np.full(v, 2.0), np.full(K, 10 / counts.mean())]
 
     def unpack(x: Array) -> tuple[Array, Array]:
         return (usual * np.exp(x[:v])).astype(np.float32), x[v:].astype(np.float32)
@@ -75,8 +75,13 @@ def fit_trust(folds: list[Fold], usual: Array, counts: Array) -> tuple[Array, Ar
         gradient = np.sum(gradients, axis=0) * np.r_[a, np.ones(K)]
         return sum(values) + precision @ x**2 / 2, gradient + precision * x
 
-    bounds, options = [(-5, 2.5)] * v + [(-9, 9)] * K, {"ftol": 1e-6, "maxiter": 40}
-    return unpack(minimize(cost, np.zeros(v + K), jac=True, bounds=bounds, options=options).x)
+    def best(reach: float) -> Any:
+        bounds, options = [(-5, 2.5)] * v + [(-reach, reach)] * K, {"ftol": 1e-6, "maxiter": 40}
+        return minimize(cost, np.zeros(v + K), jac=True, bounds=bounds, options=options)
+
+    plain, biased = best(reach=0), best(reach=9)
+    chance = 0.15 * (K - 1) / max(plain.fun - biased.fun, 1e-9)
+    return unpack(biased.x + min(chance, 1) * (plain.x - biased.x))
 
 # %% ../../nbs/56a_trust.ipynb #893f6e9b
 _FOLDS = 3
