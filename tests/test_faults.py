@@ -199,7 +199,7 @@ def test_renamed_classes_and_empty_texts_keep_the_probabilities():
 def test_reports_on_awkward_labels():
     classify = {"kind": llfr.LLFRClassifier}
     expected = report(X, (Y > 0) * 1, **classify)
-    for labels in (Y > 0, np.sign(Y), np.where(Y > 0, "b", "a").tolist()):
+    for labels in (Y > 0, np.sign(Y), np.where(Y > 0, "a", "b").tolist()):
         assert_allclose(report(X, labels, **classify), expected)
     for labels, cause in [([2, *(Y[1:] > 0)], "two of each"), ([None, *"ab" * 17, "a"], "a label")]:
         with pytest.raises(ValueError, match=cause):
