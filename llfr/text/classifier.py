@@ -6,7 +6,7 @@
 __all__ = ['known_labels', 'read_labels', 'WordModel', 'fit_words', 'worth_labeling', 'LLFRTextClassifier']
 
 # %% ../../nbs/58_text_classifier.ipynb #91afad89
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Mapping, Set
 from numbers import Real
 from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
@@ -36,11 +36,13 @@ from .words import Reader, as_texts, learn_words
 # %% ../../nbs/58_text_classifier.ipynb #5d90c4b6
 def known_labels(labels: Any, n: int) -> tuple[Array, list[Any]]:
     """From n `labels` with gaps: the rows (m,) that have one, and their labels."""
-    if isinstance(labels, str | Set | Mapping) or not isinstance(labels, Iterable):
+    if isinstance(labels, str | Set | Mapping) or not hasattr(labels, "__len__"):
         raise TypeError(f"labels must be a list with one label for each text, got {labels!r:.60}.")
-    if hasattr(labels, "to_list"):  # as an array, a Polars column with gaps turns into floats
+    if np.ma.isMaskedArray(labels):
+        labels = labels.tolist()  # with None in the gaps
+    elif hasattr(labels, "to_list"):  # as an array, a Polars column with gaps turns into floats
         labels = labels.to_list()
-    values: Array = np.ma.array(labels, dtype=object).filled("")
+    values = np.array(labels, dtype=object)
     if values.shape not in [(n,), (n, 1)]:
         raise ValueError(
             f"Expected one label for each of {n:,} texts, got shape {values.shape}. "
@@ -70,7 +72,7 @@ def read_labels(labels: Any, n: int) -> tuple[Array, Array, Array]:
 # %% ../../nbs/58_text_classifier.ipynb #5394469c
 _GUESS_WEIGHT = 1 / 30
 _EMPTY_SHARE = 0.1  # of the total weight
-_STRENGTH = 0.005  # alpha times the total weight; gamma is a tenth of alpha
+_STRENGTH = 0.002  # alpha times the total weight; gamma is a tenth of alpha
 
 # %% ../../nbs/58_text_classifier.ipynb #c63107ce
 class WordModel(NamedTuple):
@@ -87,7 +89,7 @@ class WordModel(NamedTuple):
 def fit_words(X: sparse.csr_array, graph: FeatureGraph, rows: Array, Y: Array) -> WordModel:
     """The model for all texts X (n, d), of which `rows` (m,) have the one-hot labels Y (m, K)."""
     (n, d), K = X.shape, Y.shape[1]
-    require_memory(100 * (n + d) * K, f"Fitting {K:,} classes to {n:,} texts", "Use fewer of them.")
+    require_memory(200 * (n + d) * K, f"Fitting {K:,} classes to {n:,} texts", "Use fewer of them.")
     Y, weights = Y.astype(np.float32), np.full(n, _GUESS_WEIGHT)
     R, trust = soft_labels(X, graph, rows, Y) if len(rows) < n else (Y[np.argsort(rows)], 0.0)
     weights[rows] = 1

@@ -6,6 +6,7 @@
 __all__ = ['Fold', 'surprise', 'usual_weights', 'fit_trust', 'SoftLabels', 'soft_labels']
 
 # %% ../../nbs/56a_trust.ipynb #87981b18
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..arrays import Array
 from ..design import SparseDesign
 from ..graph.core import FeatureGraph
 from ..kernels import compact
-from ..parallel import progress, serial_blas
+from ..parallel import progress, serial_blas, together
 from llfr.text.spreading import (
     ANNEALED,
     FIRM,
@@ -102,25 +103,22 @@ def soft_labels(X: sparse.csr_array, graph: FeatureGraph, rows: Array, Y: Array)
     filled, unlabeled = np.diff(X.indptr) > 0, np.delete(np.arange(X.shape[0]), rows)
     sample = np.random.default_rng(0).permutation(unlabeled)[:_SAMPLE]
 
-    def views(shown: Array, labels: Array) -> Array:
-        useful = (
-            filled[shown] | ~filled[shown].any()
-        )  # an empty text would only skew the intercepts
-        shown, labels = shown[useful], labels[useful]
-        guess = first_guess(X, graph, shown, labels)
-        runs = (spread_labels(design, P, guess, shown, labels, s) for s in (FIRM, ANNEALED))
+    def views(hidden: Array) -> Array:
+        shown = np.delete(np.arange(len(rows)), hidden)
+        useful = filled[rows[shown]]  # an empty text would only skew the intercepts
+        shown = shown[useful] if useful.any() else shown
+        guess = first_guess(X, graph, rows[shown], Y[shown])
+        runs = (spread_labels(design, P, guess, rows[shown], Y[shown], s) for s in (FIRM, ANNEALED))
         three = np.array([guess, *(run / SHARP for run in runs)])
         bar.update()
         return three
 
-    def hide(some: Array) -> Fold:
-        V = views(np.delete(rows, some), np.delete(Y, some, axis=0))
-        return Fold(V[:, rows[some]], Y[some], V[:, sample], len(unlabeled) / len(sample))
-
     dealt, usual = deal_folds(Y.argmax(axis=1), _FOLDS), usual_weights(counts.mean())
     with progress("Spreading labels", len(dealt) + 1) as bar:
-        folds = [hide(some) for some in dealt]
-        a, b = fit_trust(folds, usual, counts) if folds else (0.7 * usual, 0 * counts)
-        probabilities = softmax(np.tensordot(a.astype(np.float32), views(rows, Y), 1) + b, axis=1)
+        whole, *parts = together(*(partial(views, i) for i in [np.empty(0, int), *dealt]))
+    scale = len(unlabeled) / len(sample)
+    folds = [Fold(V[:, rows[i]], Y[i], V[:, sample], scale) for V, i in zip(parts, dealt)]
+    a, b = fit_trust(folds, usual, counts) if folds else (0.7 * usual, 0 * counts)
+    probabilities = softmax(np.tensordot(a.astype(np.float32), whole, 1) + b, axis=1)
     probabilities[rows] = Y
     return SoftLabels(probabilities, float(1 - a[0] / a.sum()))

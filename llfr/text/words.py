@@ -9,6 +9,7 @@ __all__ = ['as_texts', 'tokenize', 'learn_words', 'Reader']
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from functools import partial
 from itertools import count, pairwise, repeat
 from os import PathLike
 from typing import Any
@@ -22,6 +23,7 @@ from sklearn.preprocessing import normalize
 
 from ..arrays import Array, csr
 from ..kernels import transpose
+from ..parallel import together
 
 # %% ../../nbs/55_words.ipynb #2ef14e0b
 def as_texts(texts: Any, name: str = "texts") -> list[str]:
@@ -68,34 +70,33 @@ def tokenize(text: str) -> list[str]:
     return _spaced(text).split()
 
 # %% ../../nbs/55_words.ipynb #fc98d805
-def _terms(texts: Sequence[str], pairs: bool) -> tuple[list[str], Array, Array]:
-    """The distinct terms, and for each occurrence the position of its term and of its text."""
+def _terms(texts: Sequence[str], pairs: bool) -> tuple[Any, Array]:
+    """The terms of all `texts` in turn, as an Arrow dictionary array, and how many each has."""
     split = pc.ascii_split_whitespace(pa.array(list(map(_spaced, texts)), pa.large_string()))
     filled = pc.greater(pc.binary_length(split.values), 0)
-    terms, owners = (
-        split.values.filter(filled),
-        split.value_parent_indices().filter(filled).to_numpy(),
-    )
+    terms = split.values.filter(filled)
+    owners = split.value_parent_indices().filter(filled).to_numpy()
     if pairs:
         firsts = np.flatnonzero(owners[1:] == owners[:-1])
         space = pa.scalar(" ", terms.type)
         joined = pc.binary_join_element_wise(terms.take(firsts), terms.take(firsts + 1), space)
-        terms, owners = pa.concat_arrays([terms, joined]), np.r_[owners, owners[firsts]]
-    coded = terms.dictionary_encode()
-    return coded.dictionary.to_numpy(False).tolist(), coded.indices.to_numpy(), owners
+        owners = np.r_[owners, owners[firsts]]
+        terms = pa.concat_arrays([terms, joined]).take(owners.argsort(kind="stable"))
+    return terms.dictionary_encode(), np.bincount(owners, minlength=len(texts))
 
 # %% ../../nbs/55_words.ipynb #c61065f3
 _BATCH = 2**22  # characters
 
 
-def _counts(texts: Sequence[str], pairs: bool, number: Callable[[list[str]], Any]) -> Any:
+def _counts(texts: Sequence[str], pairs: bool, number: Callable[[Array], Any]) -> Any:
     """Counts (words, texts), where `number` turns distinct terms into row numbers."""
     batches = np.cumsum([len(text) for text in texts]) // _BATCH
-    columns, lengths = [], []
-    for start, stop in pairwise([0, *np.flatnonzero(np.diff(batches)) + 1, len(texts)]):
-        terms, which, owners = _terms(texts[start:stop], pairs)
-        columns.append(np.fromiter(number(terms), np.int32)[which[owners.argsort(kind="stable")]])
-        lengths.append(np.bincount(owners, minlength=stop - start))
+    cuts = pairwise([0, *np.flatnonzero(np.diff(batches)) + 1, len(texts)])
+    coded, lengths = zip(*together(*(partial(_terms, texts[i:j], pairs) for i, j in cuts)))
+    columns = [
+        np.fromiter(number(terms.dictionary.to_numpy(False)), np.int32)[terms.indices.to_numpy()]
+        for terms in coded
+    ]
     indices, ends = np.concatenate(columns), np.concatenate([[0], *lengths]).cumsum()
     shape = len(texts), int(indices.max(initial=0)) + 1
     return transpose(csr(np.ones(len(indices), np.float32), indices, ends, shape))
