@@ -86,7 +86,8 @@ def _likeness(features: Array) -> Array:
 # %% ../nbs/41_evidence.ipynb #2b2df653
 def verdict(evidences: Sequence[float], kernels: Sequence[Array]) -> int:
     """The position to choose, given each one's evidence and features (n, p); no graph is first."""
-    prior = np.r_[2 * max(1, len(evidences) - 1), np.ones(len(evidences) - 1)]
+    shares = np.where(np.arange(len(evidences) - 1) < 5, 1, 0.2)
+    prior = np.r_[2 * max(1, shares.sum()), shares]
     belief = prior * np.exp(np.subtract(evidences, max(evidences)))
     shapes = np.array([_likeness(rows[:: 1 + len(rows) // 200]) for rows in kernels])
     nearness = shapes @ (belief @ shapes) / belief.sum()
