@@ -60,7 +60,7 @@ def _add_fit(command: argparse.ArgumentParser) -> None:
     add("--graph", type=_path, metavar="FILE", help="edge list, STRING, SIF, GMT or a saved graph")
     add("--no-estimate", dest="check", action="store_false", help="skip the accuracy estimate")
     add = command.add_argument_group("for columns of numbers, without --text").add_argument
-    add("--id", metavar="COLUMN", help="the sample id (default: the first, if it looks like one)")
+    add("--id", metavar="COLUMN", help="the sample id (default: any that looks like one)")
     add("--ignore", metavar="COLUMN", nargs="+", action="extend", default=[], help="not features")
     add("--task", choices=["classify", "regress"], help="(default: judged from the labels)")
 
@@ -71,6 +71,7 @@ def _add_predict(command: argparse.ArgumentParser) -> None:
     _add_table(command)
     formats = "ending in .csv, .tsv, .jsonl (each also .gz), .parquet or .xlsx"
     add("-o", "--output", type=_path, metavar="OUT", required=True, help=formats)
+    add("--overwrite", action="store_true", help="replace OUT even if it is not as llfr left it")
 
 
 def _add_demo(command: argparse.ArgumentParser) -> None:

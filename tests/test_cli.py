@@ -9,6 +9,7 @@ import pytest
 
 import llfr
 from llfr.cli import main
+from llfr.commands.estimate import estimate
 
 TOPICS = {
     "NA": "goalie puck hockey rink skate penalty playoff season",
@@ -62,6 +63,36 @@ def test_texts_from_table_to_table(run):
     assert list(read("again.csv")) == [*after, "predicted_2", "confidence_2"]
 
 
+def test_only_an_untouched_result_is_replaced(run):
+    command = "predict model.llfr texts.csv -o"
+    for step in [f"{FIT} --no-estimate", f"{command} out.csv"] * 2:
+        run(step)
+    read("out.csv").assign(predicted="corrected").to_csv("out.csv", index=False)
+    Path("demo").mkdir()
+    Path("demo/docstrings.csv").write_text("text,label\nmine,too\n")
+    before = {file: file.read_bytes() for file in Path().rglob("*.*")}
+    for step in (f"{command} out.csv", f"{command} genes.csv", "demo --out demo"):
+        assert "another name" in run(step, 1)
+    for write in (llfr.save, llfr.write_table):
+        with pytest.raises(FileExistsError):
+            write(read("texts.csv"), "genes.csv")
+    assert {file: file.read_bytes() for file in Path().rglob("*.*")} == before
+    run(f"{command} out.csv --overwrite")
+    assert read("out.csv")["predicted"].tolist() == read("texts.csv")["truth"].tolist()
+
+
+def test_the_estimate_is_that_of_whole_fits(run):
+    table = read("texts.csv")
+    table.loc[:40, "topic"] = np.random.default_rng(0).permutation(table["truth"][:41])
+    table.to_csv("texts.csv", index=False)
+    texts, y = table["body"], table["topic"].to_numpy(object)
+
+    def refit(mask, rows):
+        return llfr.LLFRTextClassifier().fit(texts, np.where(mask, y, "")).predict(texts[rows])
+
+    assert estimate(refit, y, y != "", texts.tolist()) in run(FIT)
+
+
 def test_respelled_labels_are_reported_and_few_labels_get_no_estimate(run):
     table = read("texts.csv")
     table.loc[6:, "topic"] = ""
@@ -76,8 +107,8 @@ def test_a_lone_label_is_pointed_out(run, capsys):
     table = read("texts.csv")
     table.loc[20, "topic"] = "?"
     table.to_csv("texts.csv", index=False)
-    assert main([*FIT.split(), "--no-estimate"]) == 0
-    assert "Only one row is labelled '?'" in capsys.readouterr().err
+    assert main(FIT.split()) == 0
+    assert capsys.readouterr().err.count("Only one row is labelled '?'") == 1
 
 
 def test_numeric_classes_with_columns_in_another_order(run):
@@ -87,6 +118,13 @@ def test_numeric_classes_with_columns_in_another_order(run):
     run("predict genes.llfr reversed.csv -o out.csv")
     out = read("out.csv")
     assert out["predicted"].tolist() == out["status"].tolist() and out["patient"][0] == "01000"
+
+
+def test_an_id_is_no_feature_wherever_it_stands(run):
+    read("genes.csv")[["status", "A", "patient", "B"]].to_csv("genes.csv")
+    report = run("fit genes.csv --label status --no-estimate -o genes.llfr")
+    assert "'patient' is the sample id" in report
+    assert list(llfr.load("genes.llfr").feature_names_in_) == ["A", "B"]
 
 
 def test_numeric_regression(run):
@@ -117,7 +155,7 @@ def test_the_estimate_does_not_flatter_random_labels(run):
         ("fit texts.csv --text body --label body -o m", 1, "same column"),
         ("fit texts.csv --label topic -o m", 1, "--text"),
         ("fit texts.csv --text body --label topic -o ./texts.csv", 1, "also an input"),
-        ("fit texts.csv --text body --label topic -o genes.csv", 1, "not an llfr model"),
+        ("fit texts.csv --text body --label topic -o genes.csv", 1, "another name"),
         ("fit texts.csv --text body --label topic -o no/m", 1, "folder does not exist"),
         ("fit texts.csv --text body --label topic -o .", 1, "a folder"),
         ("fit . --text body --label topic -o m", 1, "directory"),

@@ -73,7 +73,7 @@ def test_an_old_code_page_is_never_guessed_in_silence(read):
 
 
 def test_names_are_kept_as_written(read):
-    assert set(read("007\t1.10\n7\t1e3\n")) == {"007", "1.10", "7", "1e3"}
+    assert set(read("007\t1.10\n1e3\t7\n")) == {"007", "1.10", "7", "1e3"}
     assert set(read("TRUE,nan\nfalse,null\n")) == {"TRUE", "nan", "false", "null"}
     assert set(read("ice cream\tADE5,7\nC#\t5'-é\n")) == {"ice cream", "ADE5,7", "C#", "5'-é"}
     assert set(read("sp|P1 sp|P2\n")) == {"sp|P1", "sp|P2"}
@@ -99,6 +99,13 @@ def test_a_missing_end_is_never_silent(read, ends, extras, header):
         for broken in (table.drop(columns=end), table.assign(**{end: ""})):
             with pytest.raises((ValueError, UserWarning), match=r"end|two names"):
                 read(broken.to_csv(index=False, header=header))
+
+
+def test_numeric_ids_beside_weights_are_not_taken_for_edges(read):
+    with pytest.warns(UserWarning, match="column is missing"):
+        read("".join(f"{i} {i % 3 + 1}\n" for i in range(60)))
+    with pytest.raises(ValueError, match="column is missing"):
+        llfr.edge_graph(np.array([[7157, 1], [4193, 2.5]]))
 
 
 def test_options(read):
@@ -136,6 +143,8 @@ def test_options(read):
         ("a,900\nb,700\n", "seems to be missing"),
         ("a,,1\nb,,2\n", "seems to be missing"),
         ("7157\t0.5\t0.1\n4193\t1\t0.2\n", "seems to be missing"),
+        *((f"7157\t1\n4193\t{w}\n", "seems to be missing") for w in (12.5, "2,5", -1, "1e-3", 2.0)),
+        ("7157 2,5\n4193 1,5\n", "seems to be missing"),
         (bytes(range(256)), "not look like text"),
         ("a,b\n" * 999 + "\0", "NUL"),
         (b"PK\x03\x04", "workbook"),

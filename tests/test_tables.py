@@ -137,11 +137,38 @@ def test_columns_are_never_guessed(read):
         ("a;1\nb;", "Row 3, column 'x' is empty"),
         ("a;inf", "'inf'"),
         ("a;1\nb;2\nTotal;3", "Row 4 .* is not a sample"),
+        ("a;1\nb;2\nMean:;1,5\nSD;0,7", "Row 4 .* is not a sample"),
     ],
 )
 def test_doubtful_numbers_are_refused(read, cells, message):
     with pytest.raises(ValueError, match=message):
         read("id;x\n" + cells, ["x"]).numbers(["x"])
+
+
+def test_totals_are_known_by_their_sums_and_a_class_may_be_called_average(read):
+    rows = "grade,x,y\n" + "".join(f"average,{i},{i / 2}\n" for i in range(8))
+    assert read(rows, ["x"]).numbers(["x", "y"]).shape == (8, 2)
+    for name in ("", "Gesamt"):
+        with pytest.raises(ValueError, match="Row 10 sums up"):
+            read(f"{rows}{name},28,14\n", ["x"]).numbers(["x", "y"])
+
+
+def test_merged_cells_and_twin_sheets(tmp_path):
+    book = openpyxl.Workbook()
+    rows = [["id", "label", "Genes"], [None, None, "A", "B"], [1, "x", 1, 2], [2, None, 3, 4]]
+    for row in [[], *rows, [3, None, 5, 6]]:
+        book.active.append([None, *row])
+    for cells in ("B2:B3", "C2:C3", "D2:E2", "C4:C5"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "book.xlsx")
+    for expected in (["label"], ["A", "B"]):
+        table = read_table(tmp_path / "book.xlsx", expected)
+        assert list(table.frame) == ["id", "label", "A", "B"]
+        assert table.labels("label") == ["x", "x", None]
+    book.copy_worksheet(book.active).title = "February"
+    book.save(tmp_path / "book.xlsx")
+    with pytest.warns(UserWarning, match="Only the sheet 'Sheet' .*February"):
+        read_table(tmp_path / "book.xlsx", ["label"])
 
 
 def test_workbook_with_notes_a_title_and_typed_cells(tmp_path):

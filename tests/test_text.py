@@ -233,6 +233,27 @@ def test_suggestions_are_distinct_and_readable(corpus, model):
     assert len(model.suggest([""])) == 0 and len(model.predict([])) == 0
 
 
+def test_labels_that_differ_in_case_or_spacing_are_one_class():
+    texts, clean = ["puck rink", "goal puck", "puck", "orbit", "moon orbit"], [*"aaabb"]
+    typed = ["a", " A", "a", "b", "b\u00a0"]
+    with pytest.warns(UserWarning, match="' A' as 'a'"):
+        model = llfr.LLFRTextClassifier().fit(texts, typed)
+    assert np.array_equal(model.coef_, llfr.LLFRTextClassifier().fit(texts, clean).coef_)
+    assert model.predict(texts).tolist() == clean and model.score(texts, typed) == 1
+
+
+@pytest.mark.parametrize(
+    ("labels", "warning"),
+    [
+        (["signal"] * 7 + ["noise"] * 2 + ["singal"], "Only one row is labelled 'singal'"),
+        (["signal", "noise"] * 2 + ["nan"] * 6, "Most rows are labelled 'nan'"),
+    ],
+)
+def test_likely_slips_in_labels_are_pointed_out(labels, warning):
+    with pytest.warns(UserWarning, match=warning):
+        llfr.LLFRTextClassifier().fit([f"word{i} shared" for i in range(10)], labels)
+
+
 def test_works_with_scikit_learn_and_save(corpus, model, tmp_path):
     assert cross_val_score(model, corpus[0], corpus[1], cv=2).min() > 0.95
     with pytest.raises(NotFittedError):

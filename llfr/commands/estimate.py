@@ -6,6 +6,7 @@
 __all__ = ['FEWEST_TESTS', 'ENOUGH_TESTS', 'estimate']
 
 # %% ../../nbs/75_estimate.ipynb #3be14434
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -38,7 +39,8 @@ def estimate(
         return "Too few labels to estimate accuracy: that takes ten in all, and two a class."
     folds = folds[: -(-ENOUGH_TESTS // len(folds[0]))]
     predictions = []
-    with progress("Estimating accuracy", len(folds)) as bar:
+    repeats = warnings.catch_warnings(action="ignore", category=UserWarning)  # of the real fit's
+    with progress("Estimating accuracy", len(folds)) as bar, repeats:
         for fold in folds:
             predictions.append(refit(known & ~np.isin(copies, copies[fold]), fold))
             bar.update()

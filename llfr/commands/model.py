@@ -8,9 +8,10 @@ __all__ = ['looks_numeric', 'fit', 'predict']
 # %% ../../nbs/76_fit.ipynb #1dcc2732
 import os
 import re
-import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +22,14 @@ from sklearn.base import is_classifier
 import llfr
 from ..arrays import Array
 from .estimate import estimate
-from ..files import check_destination
+from ..files import check_destination, is_signed
 from ..graph.matching import coverage
+from ..spelling import fold, tidy
 from ..storage import is_saved, load, save
-from ..tables.cells import Table, fold
+from ..tables.cells import Table, as_text
 from ..tables.reading import read_table
 from ..tables.writing import table_format, write_table
-from ..text_files import tidy
+from ..text.classifier import read_labels
 
 # %% ../../nbs/76_fit.ipynb #891c45c9
 def _listed(items: Iterable[Any], limit: int = 20) -> str:
@@ -57,11 +59,11 @@ def _read_graph(path: Path, table: Table | None) -> Any:
     return graph
 
 
-def _check_output(output: Path, *inputs: Path | None) -> None:
+def _check_output(output: Path, spare: Callable[[Path], bool], *inputs: Path | None) -> None:
     """Fail before the work starts if `output` cannot, or must not, be written."""
-    target = check_destination(output)
-    if target.exists() and any(path and os.path.samefile(path, target) for path in inputs):
+    if output.exists() and any(path and os.path.samefile(path, output) for path in inputs):
         raise ValueError(f"{output} is also an input. Choose another name for the output.")
+    check_destination(output, spare)
 
 # %% ../../nbs/76_fit.ipynb #fc10b79a
 def looks_numeric(labels: Sequence[str | None]) -> bool:
@@ -88,13 +90,6 @@ def _classes(table: Table, label: str) -> tuple[Array, Array]:
     respelled = {(a, b) for a, b in zip(map(tidy, table.texts(label)), labels) if b and a != b}
     if respelled:
         print(f"Read {_listed(f'{a!r} as {b!r}' for a, b in sorted(respelled))}.")
-    counts = Counter(y[known])
-    if (lone := [name for name, n in counts.items() if n == 1]) and max(counts.values()) >= 5:
-        warnings.warn(
-            f"Only one row is labelled {_listed(repr(name[:40]) for name in lone)}. Each such "
-            "label is a class that will be predicted, so correct or empty any that is a slip.",
-            stacklevel=1,
-        )
     return y, known
 
 # %% ../../nbs/76_fit.ipynb #529037d7
@@ -110,42 +105,47 @@ def _fit_texts(table: Table, text: str, label: str, graph: Any, check: bool) -> 
     y, known = _classes(table, label)
     _count_empty(texts)
 
-    def fit(mask: Array) -> Any:
-        return llfr.LLFRTextClassifier(graph).fit(texts, np.where(mask, y, ""))
+    model = llfr.LLFRTextClassifier(graph).fit(texts, y)
+    matrix = cache(lambda: model._matrix(texts))
 
     def refit(mask: Array, rows: Array) -> Array:
-        return fit(mask).predict([texts[i] for i in rows])
+        fresh, shown = copy(model), read_labels(np.where(mask, y, ""), len(y))
+        fresh._learn(matrix(), model.graph_, *shown)
+        return fresh.predict([texts[i] for i in rows])
 
-    model = fit(known)
     model.text_column_ = text
     if check:
         print(estimate(refit, y, known, [fold(cell) for cell in texts]))
     return model
 
 # %% ../../nbs/76_fit.ipynb #48c46a13
-_ID_HEADER = r"|unnamed: 0|index|(sample|patient|subject) ?(id)?|(.*[\W_])?id"
+_ID_HEADER = re.compile(r"unnamed: 0|(sample|patient|subject) ?(id)?|(.*[\W_])?id")
 
 
-def _looks_like_id(header: str, cells: list[str]) -> bool:
-    if re.fullmatch(_ID_HEADER, fold(header)):
+def _looks_like_id(table: Table, j: int) -> bool:
+    header = fold(table.frame.columns[j])
+    named = bool(_ID_HEADER.fullmatch(header))
+    if j == 0 and (named or header in ("", "index")):
         return True
+    if j > 0 and not named:
+        return False
+    cells = [as_text(cell) for cell in table.frame.iloc[:, j]]
     if len(set(cells)) < len(cells):
         return False
     values = pd.to_numeric(pd.Series(cells).str.replace(",", "."), "coerce")
     padded = any(re.match(r"0\d", cell) for cell in cells)
-    return bool(padded or values.isna().mean() > 0.5 or (values.diff()[1:] == 1).all())
+    whole = named and not (values % 1 > 0).any()
+    return bool(padded or whole or values.isna().mean() > 0.5 or (values.diff()[1:] == 1).all())
 
 
 def _features(table: Table, label: str, id: str | None, ignore: Sequence[str], graph: Any) -> Any:
     headers = [tidy(header) for header in table.frame.columns]
     skipped = {table.position(name) for name in [label, *ignore]}
     nodes = () if graph is None or graph.names is None else graph.names
-    first = headers[0]
-    if id is None and 0 not in skipped and first not in nodes:
-        id = first if _looks_like_id(first, table.texts(first)) else None
-    if id is not None:
-        skipped.add(table.position(id))
-        print(f"Column {id!r} is the sample id.")
+    found = (j for j, name in enumerate(headers) if _looks_like_id(table, j) and name not in nodes)
+    for j in sorted(set(found) - skipped) if id is None else [table.position(id)]:
+        skipped.add(j)
+        print(f"Column {headers[j]!r} is the sample id.")
     names = [header for j, header in enumerate(headers) if j not in skipped]
     if not names:
         raise ValueError("No columns are left to learn from. For texts, add --text COLUMN.")
@@ -169,17 +169,19 @@ def _fit_numbers(
     else:
         y, known = _classes(table, label)
 
-    def fit(mask: Array) -> Any:
+    def fit(mask: Array, graph: Any) -> Any:
         model = llfr.LLFRRegressor(graph) if numeric else llfr.LLFRClassifier(graph)
         return model.fit(X[mask], y[mask], X_unlabeled=None if mask.all() else X[~mask])
 
-    model = fit(known)
+    def refit(mask: Array, rows: Array) -> Array:
+        return fit(mask, model.graph_).predict(X.iloc[rows])
+
+    model = fit(known, graph)
     linked = "" if graph is None else f", {coverage(model.graph_):.0%} of them linked by the graph"
     print(f"{X.shape[1]:,} features{linked}.")
     print(f"Chose alpha = {model.alpha_:.3g} and gamma = {model.gamma_:.3g}.")
     if check:
-        keys = pd.util.hash_pandas_object(X, index=False)
-        print(estimate(lambda mask, rows: fit(mask).predict(X.iloc[rows]), y, known, keys))
+        print(estimate(refit, y, known, pd.util.hash_pandas_object(X, index=False)))
     return model
 
 # %% ../../nbs/76_fit.ipynb #0f83ee22
@@ -198,9 +200,7 @@ def fit(
     encoding: str | None = None,
 ) -> None:
     """Fit a model to the table `data`, report on it and save it. See `llfr fit --help`."""
-    _check_output(output, data, graph)
-    if output.exists() and output.stat().st_size and not is_saved(output):
-        raise ValueError(f"{output} exists and is not an llfr model. Choose another name.")
+    _check_output(output, is_saved, data, graph)
     if text is not None and task == "regress":
         raise ValueError("Texts can be classified, but --task regress needs columns of numbers.")
     table = _read(data, filter(None, [label, text, id]), sheet, encoding)
@@ -221,11 +221,12 @@ def predict(
     output: Path,
     *,
     text: str | None = None,
+    overwrite: bool = False,
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> None:
     """Copy the table `data` to `output`, adding `predicted` and, for classes, `confidence`."""
-    _check_output(output, model_file, data)
+    _check_output(output, lambda old: overwrite or is_signed(old), model_file, data)
     table_format(output)
     model = load(model_file)
     if isinstance(model, llfr.LLFRTextClassifier):
@@ -252,5 +253,7 @@ def predict(
     ending = next(end for end in endings if not any(name + end in table for name in added))
     columns = pd.DataFrame(added, table.frame.index).add_suffix(ending)
     for_excel = table.encoding not in ("utf-8", "ascii") and table.format != "Parquet"
-    write_table(pd.concat([table.frame, columns], axis=1), output, bom=for_excel)
+    write_table(
+        pd.concat([table.frame, columns], axis=1), output, bom=for_excel, overwrite=overwrite
+    )
     print(f"Wrote {output}, adding {' and '.join(map(repr, columns))}.")

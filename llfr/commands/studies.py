@@ -28,9 +28,10 @@ from ..parallel import progress
 from ..tables.writing import write_table
 
 # %% ../../nbs/77_studies.ipynb #65f23b1c
-def _make_room(out: Path) -> None:
+def _make_room(out: Path, *names: str) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    check_destination(out / "accuracy.csv")
+    for name in names:
+        check_destination(out / name)
 
 
 def _report(scores: pd.DataFrame, figure: Figure, picture: Path) -> None:
@@ -49,7 +50,7 @@ def reproduce(data: Path | None, out: Path, trials: int = 5, jobs: int | None = 
     if data is None:
         print("Using scikit-learn's 18,846-post edition of 20 Newsgroups. The paper's has 19,997.")
     corpus = load_newsgroups(data)
-    _make_room(out)
+    _make_room(out, "accuracy.csv", "trials.csv", "figure1.png")
     print(f"Read {len(corpus.texts):,} posts in {len(set(corpus.labels))} groups.")
     result = experiments.reproduce(corpus, n_trials=trials, n_jobs=jobs)
     _report(result.scores, result.figure(), out / "figure1.png")
@@ -110,7 +111,7 @@ def _demo_figure(scores: pd.DataFrame, unseen: dict[str, pd.Series]) -> Figure:
 # %% ../../nbs/77_studies.ipynb #5955694c
 def demo(out: Path) -> None:
     """Compare L2 and LLFR on SciPy's docstrings, and write the results and a sample to `out`."""
-    _make_room(out)
+    _make_room(out, "accuracy.csv", "demo.png", "docstrings.csv")
     corpus = texts, labels = load_scipy_docstrings()
     print(f"Sorting {len(texts):,} SciPy docstrings into {len(set(labels))} subpackages.")
     scores, model = _demo_scores(corpus)

@@ -114,10 +114,9 @@ def edge_columns(header: Sequence[Any], numeric: Callable[[int], bool]) -> list[
 
 # %% ../../nbs/16_edges.ipynb #a7083817
 def _is_name_and_weight(table: pd.DataFrame) -> bool:
-    """Whether one end holds fractions, while the other holds no floats at all."""
+    """Whether one end holds fractions, and the other none."""
     ends = (table.iloc[:200, j].dropna().tolist() for j in (0, 1))
-    fewer, more = sorted(([x for x in end if isinstance(x, float)] for end in ends), key=len)
-    return not fewer and any(x % 1 for x in more)
+    return sum(any(isinstance(x, float) and x % 1 > 0 for x in end) for end in ends) == 1
 
 
 def table_graph(

@@ -23,7 +23,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_string_dtype
 
-from ..arrays import require_memory
+from ..arrays import Array, require_memory
 from .core import FeatureGraph
 from llfr.graph.edges import (
     END_HEADINGS,
@@ -180,17 +180,19 @@ def _layout(text: str, header: bool | None) -> tuple[str, list[str], list[list[s
 
 # %% ../../nbs/19b_graph_files.ipynb #26f6cae3
 def _check_ends(pairs: list[list[str]]) -> None:
-    """Raise if only one end is numbers, or fractions: a column of names has gone missing."""
+    """Raise if only one end is numbers, or only one is whole numbers: a column has gone missing."""
 
-    def shares(pattern: str) -> list[float]:
-        return sorted(
-            statistics.mean(bool(re.fullmatch(pattern, x)) for x in e) for e in zip(*pairs)
-        )
+    def shares(pattern: str) -> Array:
+        return np.mean([[bool(re.fullmatch(pattern, x)) for x in pair] for pair in pairs], axis=0)
 
-    numbers, fractions = shares(_NUMERAL), shares(r"[-+]?0?[.,]\d+")
-    if pairs and (numbers[0] < 0.1 < 0.9 < numbers[1] or fractions[0] == 0 < 0.3 < fractions[1]):
+    if not pairs:
+        return
+    numbers, whole, small = shares(_NUMERAL), shares(r"\d+"), shares(r"[-+]?0?[.,]\d+")
+    beside_names = min(numbers) < 0.1 < 0.9 < max(numbers) or min(small) == 0 < 0.3 < max(small)
+    beside_ids = min(numbers) > 0.5 and sum(whole == numbers) == 1
+    if beside_names or beside_ids:
         raise ValueError(
-            f"One end's column seems to be missing: the lines have a name and a number, as in "
+            f"One end's column seems to be missing: the lines have a name and a weight, as in "
             f"{pairs[-1]!r:.200}. If those numbers are names, add the header 'source,target'."
         )
 
@@ -199,10 +201,11 @@ def _check_variety(table: pd.DataFrame) -> None:
     """Warn if one end has a handful of names of its own, as a column of edge types would."""
     some = table.iloc[:: max(1, len(table) // 200)]
     few, many = sorted((set(some.iloc[:, j].dropna()) for j in (0, 1)), key=len)
-    if 0 < len(few) <= min(8, len(many) / 5) and few.isdisjoint(many):
+    own = few.isdisjoint(many) or all(name.isdigit() for name in few)  # a weight may equal an id
+    if 0 < len(few) <= min(8, len(many) / 5) and own:
         warnings.warn(
-            f"Nearly every edge ends in one of {sorted(few)!r:.200}. If these are kinds of edge or "
-            "groups, one end's column is missing. If they are features, add the header "
+            f"Nearly every edge ends in one of {sorted(few)!r:.200}. If these are weights, kinds "
+            "of edge or groups, one end's column is missing. If they are features, add the header "
             "'source,target'.",
             stacklevel=4,
         )

@@ -10,7 +10,9 @@ import csv
 import io
 import json
 import re
+import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -21,7 +23,8 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from ..arrays import require_memory
 from ..files import FilePath
-from .cells import Table, as_text, fold
+from ..spelling import fold
+from .cells import Table, as_text
 from llfr.text_files import (
     MAX_BYTES,
     PARQUET,
@@ -179,12 +182,28 @@ def _json_lines(text: str) -> pd.DataFrame:
     return pd.DataFrame(cells, list(records), header, dtype=object)
 
 
+def _sheet_rows(cells: Any, merged: Any, expected: set[str]) -> Iterator[list[Any]]:
+    _check_size(cells.height * cells.width)
+    starts = defaultdict(list)
+    spans: dict[int, tuple[Any, int]] = {}  # column: its merged value, and the last row of that
+    for (top, column), (bottom, _) in merged if cells.height else []:
+        if bottom > top and 0 <= (j := column - cells.start[1]) < cells.width:
+            starts[top].append((j, bottom))
+    for i, saved in enumerate(cells.iter_rows(preserve_errors=True) if cells.height else []):
+        row = [getattr(cell, "value", cell) for cell in saved]  # an error cell shows its code
+        spans |= {j: (row[j], bottom) for j, bottom in starts.get(i, [])}
+        for j, (value, bottom) in spans.items():
+            if i <= bottom:
+                row[j] = "" if i < bottom and fold(as_text(value)) in expected else value
+        yield row
+
+
 def _workbook(content: bytes, expected: set[str], sheet: str | None) -> tuple[pd.DataFrame, str]:
     def rows(name: str) -> Iterator[list[Any]]:
-        cells = book.get_sheet_by_name(name, load_merged_cells=False)
-        _check_size(cells.height * cells.width)
-        for row in cells.iter_rows(preserve_errors=True) if cells.height else []:
-            yield [getattr(cell, "value", cell) for cell in row]  # an error cell shows its code
+        cells = book.get_sheet_by_name(name, load_merged_cells=merges)
+        return _sheet_rows(cells, cells.merged_cell_ranges if merges else [], expected)
+
+    merges = b"opendocument" not in content[:100]  # calamine cannot list those of an ODS file
 
     def merit(name: str) -> tuple[int, int]:
         top = list(_top(_filled(rows(name))))
@@ -202,10 +221,17 @@ def _workbook(content: bytes, expected: set[str], sheet: str | None) -> tuple[pd
             names = [name for name in book.sheet_names if fold(name) == fold(sheet)]
         if not names:
             raise ValueError(f"It has no sheet {sheet!r}. Its sheets are {book.sheet_names}.")
-        name = max(names, key=merit) if len(names) > 1 else names[0]
+        merits = {name: merit(name) if len(names) > 1 else (0, 0) for name in names}
+        name, *alike = (name for name in names if merits[name] == max(merits.values()))
         frame = _frame(list(_filled(rows(name))), expected)
     except (CalamineError, zipfile.BadZipFile, NotImplementedError) as error:
         raise ValueError(f"It cannot be opened as a workbook: {error}.") from None
+    if alike and merits[name][0]:
+        warnings.warn(
+            f"Only the sheet {name!r} was read, though these have its columns too: {alike!r:.200}. "
+            "Name the sheet that you want, or put all the rows on one.",
+            stacklevel=3,
+        )
     others = f" of {len(book.sheet_names)} sheets" if len(book.sheet_names) > 1 else ""
     return frame, f"Excel, sheet {name!r}{others}"
 

@@ -22,7 +22,7 @@ from typing import Any
 import pandas as pd
 import xlsxwriter
 
-from ..files import FilePath, atomic_write
+from ..files import FilePath, atomic_write, is_signed
 from .cells import as_text
 
 # %% ../../nbs/74_writing.ipynb #9605d5ab
@@ -132,15 +132,18 @@ def table_format(path: FilePath) -> str:
     return suffix
 
 
-def write_table(frame: pd.DataFrame, path: FilePath, *, bom: bool = False) -> None:
+def write_table(
+    frame: pd.DataFrame, path: FilePath, *, bom: bool = False, overwrite: bool = False
+) -> None:
     """Write `frame` atomically, without its index, in the format that `path`'s extension names.
 
     Text is UTF-8, gzipped if `path` ends in ".gz". `bom` starts CSV and TSV with the byte-order
-    mark by which Excel recognises UTF-8.
+    mark by which Excel recognises UTF-8. An existing file raises FileExistsError, unless llfr
+    wrote it and it is unchanged, or `overwrite` is True.
     """
     suffix = table_format(path)
     content = _WRITERS[suffix](frame)
     if bom and suffix in (".csv", ".tsv"):
         content = _utf8("\ufeff") + content
-    with atomic_write(path) as file:
+    with atomic_write(path, lambda old: overwrite or is_signed(old)) as file:
         file.write(gzip.compress(content, 6) if str(path).lower().endswith(".gz") else content)

@@ -6,6 +6,7 @@
 __all__ = ['known_labels', 'read_labels', 'WordModel', 'fit_words', 'worth_labeling', 'LLFRTextClassifier']
 
 # %% ../../nbs/58_text_classifier.ipynb #91afad89
+import warnings
 from collections.abc import Mapping, Set
 from numbers import Real
 from typing import Any, NamedTuple, Self
@@ -28,6 +29,7 @@ from ..graph.matching import match
 from ..losses import Logistic, Softmax
 from ..penalty import Penalty, roughness
 from ..solver import Problem, solve
+from ..spelling import fold, respellings, tidy, warn_of_slips
 from .reasons import Explanation
 from .stems import word_graph
 from .trust import soft_labels
@@ -49,7 +51,7 @@ def known_labels(labels: Any, n: int) -> tuple[Array, list[Any]]:
             "Give None for a text that has no label."
         )
     values = values.ravel()
-    blank = np.array([isinstance(value, str) and not value.strip() for value in values], bool)
+    blank = np.array([isinstance(value, str) and not tidy(value) for value in values], bool)
     rows = np.flatnonzero(~(pd.isna(values) | blank))
     return rows, values[rows].tolist()
 
@@ -60,6 +62,11 @@ def read_labels(labels: Any, n: int) -> tuple[Array, Array, Array]:
     if not any(all(isinstance(value, kind) for value in given) for kind in (str, Real | np.bool_)):
         kinds = sorted({type(value).__name__ for value in given})
         raise TypeError(f"Labels must be all strings or all numbers, got {' and '.join(kinds)}.")
+    if usual := respellings(label for label in given if isinstance(label, str)):
+        given = [usual.get(label, label) for label in given]
+        changes = ", ".join(f"{str(a)!r} as {str(b)!r}" for a, b in usual.items())
+        warnings.warn(f"Read the labels {changes:.300}.", stacklevel=3)
+    warn_of_slips(given)
     classes, codes = np.unique(given, return_inverse=True)
     if len(classes) < 2:
         raise ValueError(f"Label texts of at least two classes. The labels are {classes.tolist()}.")
@@ -165,20 +172,27 @@ class LLFRTextClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, texts: Any, labels: Any, X_unlabeled: Any = None) -> Self:
         """Learn from n `texts` and their n `labels`, where None, NaN or "" means unlabelled.
 
-        `X_unlabeled` holds any further texts without labels.
+        Labels that differ only in case or spacing are one class. `X_unlabeled` holds any further
+        texts without labels.
         """
         if not isinstance(self.graph_weight, Real) or not 0 <= self.graph_weight <= 1:
             raise ValueError(f"graph_weight must be from 0 to 1, got {self.graph_weight!r}.")
         texts = as_texts(texts)
-        classes, rows, Y = read_labels(labels, len(texts))
+        known = read_labels(labels, len(texts))
         texts += [] if X_unlabeled is None else as_texts(X_unlabeled, "X_unlabeled")
         X, words, rarity = learn_words(texts, as_count(self.max_words, "max_words"))
-        graph = self._graph_for(X, words)
+        self._learn(X, self._graph_for(X, words), *known)
+        self.words_, self.rarity_ = words, rarity
+        return self
+
+    def _learn(
+        self, X: sparse.csr_array, graph: FeatureGraph, classes: Array, rows: Array, Y: Array
+    ) -> None:
+        """The part of `fit` that sees labels."""
         model = fit_words(X, graph, rows, Y)
         self.coef_, self.intercept_, self.alpha_, self.gamma_, self.trust_, self.n_iter_ = model
-        self.classes_, self.words_, self.rarity_, self.graph_ = classes, words, rarity, graph
-        self.seen_ = np.bincount(X[rows].indices, minlength=len(words)) > 0
-        return self
+        self.classes_, self.graph_ = classes, graph
+        self.seen_ = np.bincount(X[rows].indices, minlength=X.shape[1]) > 0
 
     def _matrix(self, texts: Any) -> sparse.csr_array:
         check_is_fitted(self)
@@ -211,7 +225,9 @@ class LLFRTextClassifier(ClassifierMixin, BaseEstimator):
         if not given:
             raise ValueError("None of the texts has a label to score against.")
         weights = row_weights(sample_weight, len(texts))[rows]
-        return accuracy_score(given, self.predict([texts[i] for i in rows]), sample_weight=weights)
+        both = given, self.predict([texts[i] for i in rows]).tolist()
+        folded = ([fold(x) if isinstance(x, str) else x for x in labels] for labels in both)
+        return accuracy_score(*folded, sample_weight=weights)
 
     def _class(self, label: Any) -> tuple[int, Array, float]:
         """The position, coefficients (d,) and intercept of one class."""
