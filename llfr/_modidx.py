@@ -513,6 +513,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                    'llfr.tables.cells.as_text': ('cells.html#as_text', 'llfr/tables/cells.py')},
             'llfr.tables.reading': { 'llfr.tables.reading._check_size': ('reading.html#_check_size', 'llfr/tables/reading.py'),
                                      'llfr.tables.reading._dialect': ('reading.html#_dialect', 'llfr/tables/reading.py'),
+                                     'llfr.tables.reading._even': ('reading.html#_even', 'llfr/tables/reading.py'),
                                      'llfr.tables.reading._filled': ('reading.html#_filled', 'llfr/tables/reading.py'),
                                      'llfr.tables.reading._find_header': ('reading.html#_find_header', 'llfr/tables/reading.py'),
                                      'llfr.tables.reading._frame': ('reading.html#_frame', 'llfr/tables/reading.py'),

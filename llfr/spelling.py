@@ -21,7 +21,7 @@ def tidy(text: str) -> str:
 
 def fold(text: str) -> str:
     """The form in which headers and labels are compared."""
-    return tidy(text).casefold()
+    return re.sub(r"^(-?\d+)\.0$", r"\1", tidy(text).casefold())
 
 
 def respellings(labels: Iterable[str]) -> dict[str, str]:
@@ -31,7 +31,7 @@ def respellings(labels: Iterable[str]) -> dict[str, str]:
     return {spelling: label for spelling, label in found.items() if spelling != label}
 
 # %% ../nbs/04a_spelling.ipynb #193e190a
-_GAPS = {"na", "n/a", "#n/a", "<na>", "nan", "none", "null", "?", "-", "unlabeled", "unlabelled"}
+_GAPS = {"NA", "N/A", "n/a", "#N/A", "<NA>", "nan", "NaN", "None", "NULL", "null", "?"}
 
 
 def warn_of_slips(labels: Iterable[Any]) -> None:
@@ -49,11 +49,12 @@ def warn_of_slips(labels: Iterable[Any]) -> None:
             f"Only one row is labelled {', '.join(lone):.300}. Each such label is a class that "
             "will be predicted, so correct or remove any that is a slip."
         )
+    numeric = all(re.fullmatch(r"-?[\d.]+", label) for label in counts.keys() - _GAPS)
     faults += [
-        f"Most rows are labelled {label!r}, which is a class like any other. If it means that "
+        f"{n:,} rows are labelled {label!r}, which is a class like any other. If it means that "
         "they have no label, remove it."
         for label, n in counts.items()
-        if 2 * n > counts.total() and fold(label) in _GAPS
+        if label in _GAPS and n > 1 and (numeric or 2 * n > counts.total())
     ]
     for fault in faults:
         warnings.warn(fault, stacklevel=3)

@@ -120,10 +120,12 @@ def test_numeric_classes_with_columns_in_another_order(run):
     assert out["predicted"].tolist() == out["status"].tolist() and out["patient"][0] == "01000"
 
 
-def test_an_id_is_no_feature_wherever_it_stands(run):
-    read("genes.csv")[["status", "A", "patient", "B"]].to_csv("genes.csv")
+@pytest.mark.parametrize("id", ["patient", "CustomerID", "__index_level_0__"])
+def test_ids_and_empty_columns_are_no_features(run, id):
+    table = read("genes.csv")[["status", "A", "patient", "B"]].assign(notes="")
+    table.rename(columns={"patient": id}).to_csv("genes.csv")
     report = run("fit genes.csv --label status --no-estimate -o genes.llfr")
-    assert "'patient' is the sample id" in report
+    assert f"{id!r} is the sample id" in report and "empty columns 'notes'" in report
     assert list(llfr.load("genes.llfr").feature_names_in_) == ["A", "B"]
 
 

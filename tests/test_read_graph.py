@@ -81,6 +81,7 @@ def test_names_are_kept_as_written(read):
 
 
 def test_the_header_is_told_from_an_edge(read):
+    assert [*read("u,v\n1,2\n2,3\n")] == [*read("from,to\n1.0,2\n2.0,3\n")] == [*"123"]
     assert len(read("gene1,gene2\ngene3,gene4\n")) == len(read("MDM1,MDM2\nA,B\n")) == 4
     assert len(read("from,to\na,b\n", header=False)) == 4
     assert len(read("left,right\na,b\n", header=True)) == 2
@@ -128,6 +129,7 @@ def test_options(read):
         ("a,b,1\n\nb,c\n", "Line 3 needs a finite number"),
         ("a,b,high\nb,c,1\n", "Line 1 needs a finite number"),
         ("a\tb\t1,000\nb\tc\t2\n", "Line 1 needs a finite number"),
+        ("a;b;1.000\nb;c;2,5\n", "Line 2 needs a finite number"),
         ("# note\nfrom,to\na,b\nc\n", "Line 4 lacks the name"),
         ("from,to\n" + "a,b\n" * 300 + "a,b,c\n", "Line 302 has 3 fields"),
         ('a,b\n"c,d\ne",f\n', "Line 2 opens a quote"),

@@ -39,7 +39,9 @@ def read(tmp_path):
 HABITS = {
     "clean": CSV,
     **{name: CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
-    **{f"sep {sep!r}": FRAME.to_csv(index=False, sep=sep) for sep in ";\t|"},
+    **{f"sep {sep!r}": FRAME.to_csv(index=False, sep=sep) for sep in ";\t| "},
+    "R write.table": FRAME.to_csv(sep=" ", quoting=1, index_label=False),
+    "joined files": CSV + "id,text,label\r\n",
     "old Mac lines": CSV.replace("\r\n", "\r"),
     "title": "Survey, 2024\r\n,,\r\n\r\n" + CSV,
     "sep line": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
@@ -70,6 +72,15 @@ def test_unquoted_tab_separated_text_keeps_its_rows(read):
     texts = ['"open', "middle", 'close"']
     assert read("text\tlabel\n" + "".join(f"{t}\ta\n" for t in texts)).texts("text") == texts
     assert read('text\tlabel\n"Hi" he said\ta\n').texts("text") == ['"Hi" he said']
+
+
+def test_a_title_that_names_a_column_is_not_the_header(read):
+    assert list(read("Outcome,y\n\nid,a,b,y\n1,2,3,4\n", ["y"]).frame) == ["id", "a", "b", "y"]
+
+
+def test_a_named_index_is_written(tmp_path):
+    write_table(FRAME.set_index("id"), tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_bytes() == CSV.encode()
 
 
 def test_one_column_keeps_its_commas(read):
@@ -103,6 +114,8 @@ def test_named_encoding(read):
     ("content", "message"),
     [
         ("", "empty"),
+        ("id  text label\n" + "1   a    b\n" * 200 + "2        b\n", "uneven"),
+        ("<html><table>", "web page"),
         ("text,label\n", "no rows"),
         ("text,label\nfine,a\nhello, world,\n", "Row 3 has 3 cells"),
         ('text,label\nfine,a\n"never closed,b\nmore,c\n', "quotes do not pair up in row 3"),

@@ -82,7 +82,7 @@ def _classes(table: Table, label: str) -> tuple[Array, Array]:
     y = np.array(labels, dtype=object)
     n_classes = len(set(y[known]))
     if n_classes < 2:
-        found = f"only the label {y[known][0]!r}" if n_classes else "no labels"
+        found = f"only the label {y[known][0]!r:.60}" if n_classes else "no labels"
         raise ValueError(f"Column {label!r} has {found}. Label rows of at least two classes.")
     if n_classes > 200 and n_classes > known.sum() * 0.9:
         raise ValueError(f"Column {label!r} has {n_classes:,} different values. Is it the label?")
@@ -119,15 +119,17 @@ def _fit_texts(table: Table, text: str, label: str, graph: Any, check: bool) -> 
     return model
 
 # %% ../../nbs/76_fit.ipynb #48c46a13
-_ID_HEADER = re.compile(r"unnamed: 0|(sample|patient|subject) ?(id)?|(.*[\W_])?id")
+_ID_HEADER = re.compile(
+    r"(?i:unnamed: 0|__index_level_\d__|(sample|patient|subject) ?(id)?|(.*[\W_])?id)|.*[a-z]I[Dd]"
+)
 
 
-def _looks_like_id(table: Table, j: int) -> bool:
-    header = fold(table.frame.columns[j])
+def _looks_like_id(table: Table, j: int, first: bool) -> bool:
+    header = tidy(table.frame.columns[j])
     named = bool(_ID_HEADER.fullmatch(header))
-    if j == 0 and (named or header in ("", "index")):
+    if first and (named or fold(header) in ("", "index")):
         return True
-    if j > 0 and not named:
+    if not first and not named:
         return False
     cells = [as_text(cell) for cell in table.frame.iloc[:, j]]
     if len(set(cells)) < len(cells):
@@ -142,10 +144,17 @@ def _features(table: Table, label: str, id: str | None, ignore: Sequence[str], g
     headers = [tidy(header) for header in table.frame.columns]
     skipped = {table.position(name) for name in [label, *ignore]}
     nodes = () if graph is None or graph.names is None else graph.names
-    found = (j for j, name in enumerate(headers) if _looks_like_id(table, j) and name not in nodes)
-    for j in sorted(set(found) - skipped) if id is None else [table.position(id)]:
+    left = [j for j in range(len(headers)) if j not in skipped]
+    found = (j for j in left if _looks_like_id(table, j, j == left[0]) and headers[j] not in nodes)
+    for j in found if id is None else [table.position(id)]:
         skipped.add(j)
         print(f"Column {headers[j]!r} is the sample id.")
+    gaps = (
+        j for j, cell in enumerate(table.frame.iloc[0]) if not as_text(cell) and j not in skipped
+    )
+    if empty := [j for j in gaps if not any(map(as_text, table.frame.iloc[:, j]))]:
+        skipped.update(empty)
+        print(f"Left out the empty columns {_listed(repr(headers[j]) for j in empty)}.")
     names = [header for j, header in enumerate(headers) if j not in skipped]
     if not names:
         raise ValueError("No columns are left to learn from. For texts, add --text COLUMN.")

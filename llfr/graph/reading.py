@@ -140,6 +140,8 @@ def _is_header(row: list[str], below: list[list[str]], text: str) -> bool:
         return True
     seen = {name for other in below for name in other[:2]}
     names_are_new = all(row[:2]) and seen.isdisjoint(row[:2])
+    if len(row) == 2 and seen and all(map(str.isdigit, seen)) and all(map(str.isalpha, keys)):
+        return True
     for j, field in enumerate(row[2:], 2):
         if re.fullmatch(_NUMERAL, field):
             return False
@@ -274,9 +276,13 @@ def _edge_table(text: str, header: bool | None) -> pd.DataFrame:
     except ValueError:  # some weight is no number; as text, it can be quoted or mended
         table = parse(dtype="str")
         weights = table[columns[-1]].dropna()
-        if separator == ";" or has_decimal_commas(weights.tolist()):
+        european = separator == ";" and not weights.str.contains(".", regex=False).any()
+        if european or has_decimal_commas(weights.tolist()):
             table[columns[-1]] = weights.str.replace(",", ".")
     table = table.reindex(columns=columns)
+    for end in columns[:2]:  # pandas writes the id 7157 as 7157.0 if its column ever had a gap
+        if all(re.fullmatch(r"\d+\.0", row[end]) for row in sample if len(row) > end and row[end]):
+            table[end] = table[end].str.removesuffix(".0")
     if not declared:
         _check_variety(table)
     if '"' in text:

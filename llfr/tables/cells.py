@@ -103,7 +103,8 @@ class Table:
         if len(found) > 1:
             found = [j for j in found if tidy(headers[j]) == tidy(name)] or found
         if len(found) > 1:
-            raise ValueError(f"{len(found)} columns are called {name!r}. Rename all but one.")
+            cure = "Rename all but one." if name else "Put every column's name in one header row."
+            raise ValueError(f"{len(found)} columns are called {name!r}. {cure}")
         return found[0]
 
     def texts(self, name: str) -> list[str]:

@@ -68,9 +68,10 @@ def _find_header(rows: Iterable[Row], expected: set[str]) -> tuple[int, int]:
     """Which of `rows` is the header, and how many expected names it holds."""
     names = [[fold(as_text(cell)) for cell in cells] for _, cells in _top(rows)]
     hits = [len(expected.intersection(row)) for row in names]
-    if any(hits):
-        return hits.index(max(hits)), max(hits)
     widths = [sum(map(bool, row)) for row in names]
+    if any(hits):
+        best = {i: widths[i] for i, n in enumerate(hits) if n == max(hits)}
+        return next(i for i in best if 2 * best[i] > max(best.values())), max(hits)
     enough = max(max(widths, default=0) - 1, 2)  # a column of row names may have no header
     return next((i for i, width in enumerate(widths) if width >= enough), 0), 0
 
@@ -79,9 +80,10 @@ def _frame(rows: Sequence[Row], expected: set[str]) -> pd.DataFrame:
     """The rows below the header, without the columns that have neither header nor content."""
     if not rows:
         raise ValueError("It is empty.")
-    (_, header), *body = rows[_find_header(rows, expected)[0] :]
+    (top, header), *body = rows[_find_header(rows, expected)[0] :]
+    body = [row for row in body if row[1] != header or len(header) == 1]
     if not body:
-        raise ValueError("It has no rows of data.")
+        raise ValueError(f"It has no rows below the header, row {top}. Give each sample a row.")
     header = [as_text(cell) for cell in header]
     if len(body) > 1 and all(len(cells) == len(header) + 1 for _, cells in body):
         if not any(cells[-1] for _, cells in body):
@@ -110,6 +112,10 @@ def _split(lines: Iterable[str], separator: str, **dialect: Any) -> Iterator[Row
     return _filled(csv.reader(lines, delimiter=separator, **dialect))
 
 
+def _even(rows: list[Row]) -> bool:
+    return len({len(cells) for _, cells in rows}) == 1
+
+
 def _dialect(lines: list[str], expected: set[str]) -> tuple[str, bool]:
     """The separator, and whether a space follows it."""
 
@@ -118,12 +124,14 @@ def _dialect(lines: list[str], expected: set[str]) -> tuple[str, bool]:
         at, hits = _find_header(rows, expected)
         header = rows[at][1] if rows else []
         too_long = sum(len(cells) > len(header) for _, cells in rows[at:])
+        if dialect[0] == " ":
+            return (hits, 0) if hits and _even(rows[at + 1 :]) else (-1,)
         if not hits:  # the commas inside texts can make a false header
             return 0, -too_long, len(header)
         return hits, len(header), -too_long, -sum(cell.startswith(" ") for cell in header)
 
     top = "".join(lines[:100])
-    dialects = [(s, spaced) for s in ",\t;|" for spaced in (False, True)]
+    dialects = [(s, spaced) for s in ",\t;| " for spaced in (False, True)]
     return max(((s, spaced) for s, spaced in dialects if not spaced or f"{s} " in top), key=merit)
 
 
@@ -147,8 +155,7 @@ def _separated(text: str, expected: set[str]) -> tuple[pd.DataFrame, str]:
     _check_size(text.count(separator))
     line_rows = list(_split(lines, "\t", quoting=csv.QUOTE_NONE)) if separator == "\t" else []
     table_rows = line_rows[_find_header(line_rows, expected)[0] :]
-    widths = {len(cells) for _, cells in table_rows}
-    one_line_a_row = len(widths) == 1 and widths != {1}
+    one_line_a_row = _even(table_rows) and len(table_rows[0][1]) > 1
     try:
         rows = _quoted_rows(lines, separator, spaced)
     except ValueError:
@@ -157,7 +164,9 @@ def _separated(text: str, expected: set[str]) -> tuple[pd.DataFrame, str]:
         rows = line_rows
     if one_line_a_row and len(rows) < len(line_rows):
         rows = line_rows
-    return _frame(rows, expected), f"{SEPARATORS[separator]}-separated text"
+    if separator == " " and not _even(rows[_find_header(rows, expected)[0] + 1 :]):
+        raise ValueError("Its rows are uneven, and spaces do not show which cell is missing.")
+    return _frame(rows, expected), f"{SEPARATORS.get(separator, 'space')}-separated text"
 
 # %% ../../nbs/73_reading.ipynb #d8a30245
 def _json_lines(text: str) -> pd.DataFrame:
@@ -278,6 +287,8 @@ def read_table(
             table = Table(*_workbook(content, expected, sheet))
         else:
             text, encoding = decode(content, encoding, path)
+            if re.match(r"(?i)\s*<(html|table|!doctype|\?xml)", text):
+                raise ValueError("It is a web page or XML. Open it, and save it as Excel or CSV.")
             if re.match(r'[\s\[]*\{\s*"', text) or {".jsonl", ".ndjson"} & set(path.suffixes[-2:]):
                 table = Table(_json_lines(text), "JSON Lines", encoding)
             else:

@@ -135,14 +135,16 @@ def table_format(path: FilePath) -> str:
 def write_table(
     frame: pd.DataFrame, path: FilePath, *, bom: bool = False, overwrite: bool = False
 ) -> None:
-    """Write `frame` atomically, without its index, in the format that `path`'s extension names.
+    """Write `frame` atomically, in the format that `path`'s extension names.
 
+    The index is written only if it has a name.
     Text is UTF-8, gzipped if `path` ends in ".gz". `bom` starts CSV and TSV with the byte-order
     mark by which Excel recognises UTF-8. An existing file raises FileExistsError, unless llfr
     wrote it and it is unchanged, or `overwrite` is True.
     """
     suffix = table_format(path)
-    content = _WRITERS[suffix](frame)
+    named = any(name is not None for name in frame.index.names)
+    content = _WRITERS[suffix](frame.reset_index(allow_duplicates=True) if named else frame)
     if bom and suffix in (".csv", ".tsv"):
         content = _utf8("\ufeff") + content
     with atomic_write(path, lambda old: overwrite or is_signed(old)) as file:

@@ -66,7 +66,8 @@ class Explanation:
         return [*terms, ("(intercept)", self.intercept)]
 
     def _heading(self) -> str:
-        return f"{self.label}: probability {self.probability:.2f}, score {self.score:+.2f}"
+        label = self.label if str(self.label).isprintable() else repr(self.label)
+        return f"{label}: probability {self.probability:.2f}, score {self.score:+.2f}"
 
     def __repr__(self) -> str:
         terms = (f"{amount:+7.2f}  {name}" for name, amount in self._terms())
