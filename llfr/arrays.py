@@ -19,6 +19,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
+from .parallel import summed
+
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a dense array or a SciPy CSR array
 
@@ -45,13 +47,23 @@ def csr(data: Array, indices: Array, indptr: Array, shape: tuple[int, int]) -> s
     return sparse.csr_array(tuple(np.ascontiguousarray(*part) for part in parts), shape=shape)
 
 
+def _finite(values: Array) -> bool:
+    """Whether none of these values (m,) is infinite or NaN."""
+    size = 2**18
+    return not summed(lambda i, j: int(not np.isfinite(values[i:j]).all()), len(values), size)
+
+
 def as_floats(values: Any, name: str, **options: Any) -> Any:
     """`values` as finite floats, by scikit-learn's `check_array` unless they plainly are so."""
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values. Fill them in, or drop their rows.")
     shapes = (2,) if options.get("ensure_2d", True) else (1, 2)
-    plain = type(values) is np.ndarray and values.dtype == np.float64 and values.ndim in shapes
-    if plain and 0 < values.size < 2**18 and np.isfinite(values).all():
+    dtypes = options.get("dtype", (np.float64,))
+    stored = (
+        values.data if type(values) is sparse.csr_array and "accept_sparse" in options else values
+    )
+    plain = type(stored) is np.ndarray and stored.dtype in dtypes and values.ndim in shapes
+    if plain and stored.size and stored.flags.forc and _finite(stored.ravel("K")):
         return values
     return check_array(values, input_name=name, **{"dtype": np.float64} | options)
 

@@ -205,7 +205,7 @@ class LLFRBase(BaseEstimator):
                 ConvergenceWarning,
                 stacklevel=4,
             )
-        intercept = solution.intercept - problem.design.origin @ solution.coef
+        intercept = solution.intercept - np.einsum("j,jk", problem.design.origin, solution.coef)
         return solution, *self._shaped(solution.coef.T + 0.0, intercept)
 
     def _fit(self, *data: Any) -> None:

@@ -61,6 +61,7 @@ def conjugate_gradients(
     turn(p, r, scaling, 0.0)
     first = square = length = dot(r, p)
     room, steps = min(memory // b.size, b.size + 1, max_steps), 0
+    max_steps = min(max_steps, b.size) if room > b.size else max_steps  # no direction is left
     residuals = _Residuals(scaling, room)
     if room:
         residuals.orthogonalize(r)

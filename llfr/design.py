@@ -7,12 +7,13 @@ __all__ = ['Design', 'SparseDesign', 'DenseDesign', 'in_memory', 'variances']
 
 # %% ../nbs/30_design.ipynb #14fd9b46
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from .arrays import Array, Matrix
-from .kernels import product, squared, transpose
+from .dense import widened_product
+from .kernels import product, scatter, squared, transpose
 from .parallel import spread
 
 # %% ../nbs/30_design.ipynb #a721e328
@@ -41,22 +42,31 @@ class SparseDesign:
 
     def __init__(self, X: Matrix) -> None:
         self.X, self.shape, self.size, self.origin = X, X.shape, X.nnz, np.zeros(X.shape[1])
-        self._XT = transpose(X)
+        # The most outputs for which scattering wins.
+        self._few = min(2**20 / max(X.nnz, X.shape[1]), 8 * X.shape[1] / (X.nnz + 1))
+        if self._few < 1:
+            self.XT = transpose(X)  # now, while the penalty is being built
+
+    @cached_property
+    def XT(self) -> Matrix:
+        return transpose(self.X)
 
     def forward(self, V: Array) -> Array:
         return product(self.X, V)
 
     def adjoint(self, U: Array, base: Array | None = None) -> Array:
-        return product(self._XT, U, base=base)
+        return (
+            scatter(self.X, U, base) if U.shape[1] <= self._few else product(self.XT, U, base=base)
+        )
 
     def squares(self, h: Array) -> Array:
-        return product(squared(self._XT), h)
+        return product(squared(self.XT), h)
 
     def columns(self, kept: Array) -> Design:
-        return SparseDesign(transpose(self._XT[kept]))
+        return SparseDesign(transpose(self.XT[kept]))
 
 # %% ../nbs/30_design.ipynb #65b3e282
-def _moved(X: Array, origin: Array, dtype: type) -> Array:
+def _moved(X: Array, origin: Array, dtype: Any) -> Array:
     """X − origin in this precision, without a copy if that changes nothing."""
     far = origin.any()
     if X.dtype == dtype and X.flags.forc and X.flags.aligned and not far:
@@ -74,22 +84,22 @@ def _moved(X: Array, origin: Array, dtype: type) -> Array:
 
 # %% ../nbs/30_design.ipynb #c9d95147
 class DenseDesign:
-    """The design for a checked dense array, moved to its mean if that helps and `center` allows."""
+    """The design for a checked dense array, moved nearer zero if that helps and `center` allows."""
 
     def __init__(self, X: Array, center: bool = True) -> None:
         self.shape, self.size = (X.shape[0], X.shape[1]), X.size
         few = X[:: 1 + len(X) // 32]
-        far = center and np.any(np.abs(few[0]) / 4 > few.max(axis=0) - few.min(axis=0))
-        self.origin = X.mean(axis=0, dtype=np.float64) if far else np.zeros(X.shape[1])
-        self.X = _moved(X, self.origin, np.float64)
-        self._source = X if X.dtype == np.float32 and not far else self.X
+        origin = X[0] * (center & (np.abs(X[0]) / 4 > few.max(axis=0) - few.min(axis=0)))
+        self.X, self.origin = _moved(X, origin, X.dtype), origin.astype(np.float64)
+        self.XT = self.X.T
 
     @cached_property
-    def _single(self) -> Array:
-        return _moved(self._source, np.zeros(1), np.float32)
+    def _other(self) -> Array:
+        return _moved(self.X, np.zeros(1), np.float32 if self.X.itemsize == 8 else np.float64)
 
     def _like(self, V: Array) -> Array:
-        return self._single if V.dtype == np.float32 else self.X
+        widens = V.dtype == np.float64 and V.shape[1] == 1  # as it reads
+        return self.X if V.dtype == self.X.dtype or widens else self._other
 
     def forward(self, V: Array) -> Array:
         return product(self._like(V), V)
@@ -98,7 +108,7 @@ class DenseDesign:
         return product(self._like(U).T, U, base=base)
 
     def squares(self, h: Array) -> Array:
-        return np.einsum("i,ij,ij->j", h[:, 0], self.X, self.X)[:, None]
+        return widened_product(self.XT, h, squared=True)
 
     def columns(self, kept: Array) -> Design:
         return DenseDesign(self.X.take(kept, axis=1), center=False)

@@ -52,13 +52,16 @@ class Loss(ABC):
     def of(cls, y: Array, weights: Array | None = None) -> Self:
         """The loss for `y` (n,) or (n, K), with weights (n,) on any scale."""
         y = np.ascontiguousarray(y, np.float64).reshape(len(y), -1)
-        return cls(y, np.ones((len(y), 1))).reweighted(1.0 if weights is None else weights)
+        return cls(y, np.broadcast_to(1.0, (len(y), 1))).reweighted(
+            1.0 if weights is None else weights
+        )
 
     def reweighted(self, factor: Array | float) -> Self:
         """The loss with each row's weight multiplied by `factor` (n,). Zero leaves a row out."""
         weights = self.weights * np.reshape(factor, (-1, 1))
         weights /= weights.max()
-        return replace(self, weights=weights / weights.sum())
+        weights /= weights.sum()
+        return replace(self, weights=weights)
 
     def mean(self) -> Array:
         """The weighted mean of the targets (K,)."""
@@ -98,11 +101,13 @@ class Squared(Loss):
 
     quadratic = True
 
+    @cached_property
+    def _h(self) -> Array:
+        return np.multiply(self.weights, 2, out=np.empty(self.y.shape))
+
     def __call__(self, scores: Array) -> Expansion:
-        residual = scores - self.y
-        h = (2 * self.weights).repeat(scores.shape[1], axis=1)
-        gradient = h * residual
-        return Expansion(float(np.vdot(gradient, residual)) / 2, gradient, Diagonal(h))
+        gradient = self._h * (residual := scores - self.y)
+        return Expansion(float(np.vdot(gradient, residual)) / 2, gradient, Diagonal(self._h))
 
     def baseline(self) -> Array:
         return self.mean()

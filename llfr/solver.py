@@ -15,9 +15,10 @@ import numpy as np
 from .arrays import Array
 from .conjugate import conjugate_gradients
 from .design import DenseDesign, Design, SparseDesign, variances
-from .direct import Direct, Inverse
+from .direct import Direct, Inverse, Weighted, stacked_inverse
+from .dual import dual_ridge
 from .kernels import dot
-from .losses import Diagonal, Expansion, Loss
+from .losses import Diagonal, Expansion, Loss, Squared
 from .parallel import progress, serial_blas
 from .penalty import Penalty
 
@@ -88,7 +89,8 @@ class _Model:
         slope = self.ones @ loss.gradient
         self.intercept_step = -self.inverse @ slope
         self.intercept_gain = -float(slope @ self.intercept_step) / 2
-        settled = loss.gradient + self.curvature(self.ones[:, None] * self.intercept_step)
+        settled = self.curvature(self.ones[:, None] * self.intercept_step)
+        settled += loss.gradient
         self.gradient = g = problem.design.adjoint(settled, base=point.pull)
         if problem.penalty.l1:
             l1 = problem.penalty.l1 * problem.penalty.strengths
@@ -110,7 +112,8 @@ class _Model:
         """Roughly the diagonal (d, 1) of the Hessian's inverse."""
         data = variances(self.problem.design, self.curvature.rows(), self.problem.fit_intercept)
         prior = np.broadcast_to(2 * self.problem.penalty.diagonal(), data.shape)
-        diagonal = _unshared(data, prior, len(self.ones)) * data + prior
+        data *= _unshared(data, prior, len(self.ones))
+        diagonal = data + prior if self.problem.penalty.alpha else np.maximum(data / 2, prior)
         return np.where(diagonal > 0, 1 / diagonal, 0)
 
     def among(self, kept: Array) -> "_Model":
@@ -141,6 +144,9 @@ class _Newton:
     enough: float = 0.0  # a squared residual that would prove optimality
     fading: float = 0.0  # how that falls with the objective
     left: float = 0.0  # the share of the last residual that remained
+    singular: bool = False  # whether Cholesky's method has failed
+    lost: bool = False  # whether rounding defeated the last careful solve
+    desperate: bool = False  # whether the last resort has taken over
     n_products: int = 0
     scaling: Array | None = None  # kept for as long as it works well
     inverse: Inverse | None = None
@@ -155,8 +161,17 @@ class _Newton:
         if shared and isinstance(design, DenseDesign | SparseDesign):
             direct = Direct(design, problem.penalty, problem.fit_intercept)
         if quadratic and not l1:  # the model is the objective itself, so go all the way
-            return cls(small, direct, expected=25, loosest=1e-5, fading=fading)
+            steps = direct.hardness(loss.curvature.rows(), K) if direct else 25
+            return cls(small, direct, expected=steps, loosest=1e-5, fading=fading)
         return cls(small, direct, expected=6, loosest=0.2 if l1 else 0.5)
+
+    def by_rows(self, problem: Problem) -> Direct | None:
+        """`direct`, if this is a wide ridge problem that is quicker to solve from its rows."""
+        (n, d), K, direct = problem.design.shape, problem.loss.y.shape[1], self.direct
+        ridge = type(problem.loss) is Squared and not problem.penalty.l1
+        if ridge and direct and direct.wide and (d >= 4 * n or direct.price(K) <= self.expected):
+            return direct
+        return None
 
     def aim(self, surprise: float, checking: bool) -> None:
         """Solve only as exactly as the last quadratic turned out to be right."""
@@ -165,17 +180,23 @@ class _Newton:
 
     def __call__(self, model: _Model) -> Array:
         """The minimum of the quadratic, by whichever route looks cheaper."""
-        if self.direct is not None and self.direct.price(model.gradient.shape[1]) <= self.expected:
-            h = model.curvature.rows()
+        cheap = self.direct and self.direct.price(model.gradient.shape[1]) <= self.expected
+        self.desperate |= self.lost and self.direct is not None
+        if self.desperate or (cheap and not self.singular):
+            h, rough = model.curvature.rows(), self.reduction > 1e-6
             drift = np.inf if self.factored is None else np.abs(h - self.factored).sum() / h.sum()
-            rough = self.reduction > 1e-6
-            if not (rough and drift <= 0.1):
-                self.inverse, self.factored, drift = self.direct(h, rough), h, 0.0
+            if self.inverse is None or drift > 0.1 * rough or not (rough or self.desperate):
+                self.inverse, self.factored, drift = self.invert(model.problem, h, rough), h, 0.0
             if self.inverse is not None:
-                self.left = drift
+                self.left, self.lost = drift, False
                 return -self.inverse(model.gradient)
-            self.direct = None
+            self.singular = True
         return self.iterate(model, model.gradient)
+
+    def invert(self, problem: Problem, h: Array, rough: bool) -> Inverse | None:
+        if self.direct is not None and not self.desperate:
+            return self.direct(h, rough)
+        return stacked_inverse(Weighted(problem.design, h, problem.fit_intercept), problem.penalty)
 
     def iterate(self, model: _Model, gradient: Array, free: Array | None = None) -> Array:
         """The minimum of the quadratic with this gradient, moving only the `free` coefficients."""
@@ -186,6 +207,10 @@ class _Newton:
         max_steps, memory = (5000, 2**23) if self.careful else (250 if self.fading else 60, 0)
         limits = self.reduction, self.enough, max_steps, memory, self.fading
         x, steps, self.left = conjugate_gradients(model.hessian, gradient, scaling, *limits)
+        if self.careful and self.reduction <= 1e-4:  # is the residual really what it claims?
+            actual = model.hessian(x) - gradient
+            bound = max(1e-2, 2 * self.left) ** 2 * dot(gradient, scaling * gradient)
+            self.lost = not dot(actual, scaling * actual) <= bound
         self.n_products, self.expected = self.n_products + steps, max(self.expected, steps)
         if steps > 10 and free is None:
             self.scaling = None
@@ -270,6 +295,18 @@ class Solution(NamedTuple):
     converged: bool
 
 
+def _from_rows(
+    problem: Problem, direct: Direct, expected: int, tol: float, max_iter: int
+) -> Solution:
+    y, w = problem.loss.y, problem.loss.weights
+    fit = dual_ridge(direct, y, 2 * w, expected, tol, max_iter)
+    intercept = problem.fit_intercept * w[:, 0] @ (y - fit.scores)
+    proved = fit.gap <= tol * fit.objective < np.inf
+    return Solution(
+        fit.coef, intercept, fit.scores + intercept, fit.objective, fit.n_iter, 0, proved
+    )
+
+
 @serial_blas()
 @np.errstate(all="ignore")  # a trial step may overflow; the line search then backs off
 def solve(
@@ -281,11 +318,15 @@ def solve(
     if not np.isfinite(loss.value):
         raise ValueError("The targets or offsets are too large for float64. Rescale them.")
     rounding = 1e-15 * loss.value + 1e-300
+    convexity = 4 * problem.penalty.gamma * problem.penalty.strengths.min()
+    newton = _Newton.of(problem, loss, fading=0.8 * convexity * tol)
+    if start is None and (direct := newton.by_rows(problem)):
+        start = _from_rows(problem, direct, newton.expected, tol, max_iter)
+        if start.converged:
+            return start
     if start is not None:
         point = problem.point(start.coef, start.intercept)
         loss = problem.loss(point.scores)
-    convexity = 4 * problem.penalty.gamma * problem.penalty.strengths.min()
-    newton = _Newton.of(problem, loss, fading=0.8 * convexity * tol)
     checking = converged = False
     previous, t = np.inf, 0.0
     with progress("Newton steps") as bar:
@@ -302,10 +343,17 @@ def solve(
             newton.aim(surprise, checking)
             step = _sparse_step(model, newton) if problem.penalty.l1 else newton(model)
             gain = model.intercept_gain - dot(model.gradient, step) / 2
+            if (
+                converged := problem.loss.quadratic
+                and newton.inverse is not None
+                and gain <= target / 10
+            ):
+                break
             direction, previous = model.direction(step), model.norm
             t, loss = _line_search(problem, point, loss, direction)
             point = Point(*(now + t * change for now, change in zip(point, direction)))
-            converged = checking and gain <= target and newton.left <= 1e-6
+            exact = newton.left <= 1e-6 and not (newton.lost and convexity)
+            converged = checking and gain <= target and exact
             checking = gain <= target
             bar.update()
     return Solution(*point[:3], objective, n_iter, newton.n_products, bool(converged))

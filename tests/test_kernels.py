@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_info
 
 from llfr import LLFRClassifier, cosine_graph, embedding_graph
 from llfr.arrays import as_matrix, as_names, csr
-from llfr.kernels import product
+from llfr.kernels import gram, product, scatter
 from llfr.parallel import n_threads, spread
 
 
@@ -37,6 +37,18 @@ def test_product(K, dtype, monkeypatch):
     out = product(A, V, 0.5, base, 2)
     assert out.dtype == dtype
     np.testing.assert_allclose(out, 0.5 * (A @ V) + 2 * base, atol=1e3 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("K", [1, 3, 35])
+@pytest.mark.parametrize("index", [np.int32, np.int64])
+def test_scatter_and_gram_with_repeated_indices(K, index):
+    rng = np.random.default_rng(0)
+    parts = rng.normal(size=60), rng.integers(8, size=60), np.array([0, 0, 25, 26, 60, 60])
+    A = sparse.csr_array(parts, shape=(5, 9))
+    A.indices, A.indptr = A.indices.astype(index), A.indptr.astype(index)
+    dense, U, base = A.toarray(), rng.random((5, K)), rng.normal(size=(9, K))
+    np.testing.assert_allclose(scatter(A, U, base), dense.T @ U + base)
+    np.testing.assert_allclose(gram(A, U[:, :1]), dense.T @ (U[:, :1] * dense))
 
 
 def test_product_with_64_bit_offsets():

@@ -1,5 +1,7 @@
 """With default settings, fits reach the optimum that independent code finds."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -191,8 +193,65 @@ def test_direct_steps_on_nearly_singular_data(shape, gamma, shift):
     y = X[:, 0] + rng.normal(size=len(X))
     X = X + 1e-4 * rng.normal(size=shape) + shift
     model = LLFRRegressor(alpha=0, gamma=gamma).fit(X, y)
-    at_the_limit = gamma == 1e-14 and shape == (20, 200)  # a condition number of 1e16
-    assert_closed_form(model, X, y, gamma * np.eye(shape[1]), 1e-4 if at_the_limit else 1e-6)
+    assert_closed_form(model, X, y, gamma * np.eye(shape[1]))
+
+
+def nearly_singular(n, d, seed):
+    """Four hidden factors and a trace of noise, in columns whose units differ a millionfold."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 4)) @ rng.normal(size=(4, d))
+    y = X[:, 0] + rng.normal(size=n)
+    return (X + 1e-5 * rng.normal(size=(n, d)) + 3) * 10 ** rng.uniform(-3, 3, d), y
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("alpha", [0, 1e-12])
+@pytest.mark.parametrize("shape", [(20, 200), (60, 60), (500, 40)], ids=["wide", "square", "tall"])
+def test_condition_numbers_past_1e16(shape, alpha, form):
+    W = random_weights(shape[1])
+    for seed in range(3):
+        X, y = nearly_singular(*shape, seed)
+        model = LLFRRegressor(W, alpha=alpha, gamma=1e-13).fit(form(X), y)
+        assert_closed_form(model, X, y, alpha * roughness_matrix(W) + 1e-13 * np.eye(len(W)))
+
+
+def test_an_optimum_that_rounding_hides_is_not_claimed(monkeypatch):
+    monkeypatch.setattr("llfr.solver.stacked_inverse", lambda *_: None)  # as on large data
+    W = random_weights(60)
+    for seed in range(6):
+        X, y = nearly_singular(15, 60, seed)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", ConvergenceWarning)
+            model = LLFRRegressor(W, alpha=1e-14, gamma=1e-14).fit(X, y)
+        if not caught:
+            assert_closed_form(model, X, y, 1e-14 * (roughness_matrix(W) + np.eye(60)))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("units", [1e-25, 1, 1e25])
+@pytest.mark.parametrize(
+    ("shape", "form"),
+    [
+        ((40, 2000), np.float32),
+        ((40, 2000), np.asfortranarray),
+        ((40, 300), sparse.csr_array),
+        ((900, 4000), sparse.csr_array),
+    ],
+    ids=["float32", "fortran", "factored", "iterated"],
+)
+def test_wide_ridge_matches_scikit_learn(shape, form, units, intercept):
+    rng = np.random.default_rng(0)
+    X = (rng.random(shape) * (rng.random(shape) < 10 / shape[1]) * units).astype(np.float32)
+    Y, weights = rng.normal(size=(len(X), 2)) + 3, rng.integers(0, 4, len(X))
+    v, exact = rng.uniform(0.5, 2, shape[1]), X.astype(float)
+    model = LLFRRegressor(alpha=0, gamma=1e-4 * units**2, penalty_factor=v, fit_intercept=intercept)
+    model.set_params(tol=1e-12).fit(form(X if form is np.float32 else exact), Y, weights)
+    peer = Ridge(1e-4 * weights.sum(), fit_intercept=intercept)
+    peer.fit(exact / units / v**0.5, Y, weights)
+    np.testing.assert_allclose(model.coef_ * units * v**0.5, peer.coef_, atol=1e-4)
+    np.testing.assert_allclose(model.intercept_, peer.intercept_, atol=1e-4)
 
 
 @pytest.mark.filterwarnings("error")
