@@ -32,10 +32,10 @@ def _sign(path: Path) -> None:
         os.utime(path, ns=(time, time))
 
 
-def check_destination(path: FilePath, spare: Callable[[Path], bool] = is_signed) -> Path:
+def check_destination(path: FilePath, replaceable: Callable[[Path], bool] = is_signed) -> Path:
     """The real path to write to, or an OSError that says why it cannot or must not be written.
 
-    A file that is there already must be empty, or one that `spare` says can be replaced.
+    A file that is there already must be empty, or `replaceable`.
     """
     target = Path(os.path.realpath(Path(path).expanduser()))
     if target.exists() and not target.is_file():
@@ -44,16 +44,18 @@ def check_destination(path: FilePath, spare: Callable[[Path], bool] = is_signed)
         raise OSError(errno.ENOENT, "Its folder does not exist", str(path))
     if not all(os.access(part, os.W_OK) for part in (target, target.parent) if part.exists()):
         raise OSError(errno.EACCES, "It is read-only, or its folder is", str(path))
-    if target.exists() and target.stat().st_size and not spare(target):
+    if target.exists() and target.stat().st_size and not replaceable(target):
         fault = "It exists, and is not an earlier result as llfr left it"
         raise OSError(errno.EEXIST, f"{fault}. Choose another name, or move it", str(path))
     return target
 
 # %% ../nbs/70_files.ipynb #1fc0f67b
 @contextmanager
-def atomic_write(path: FilePath, spare: Callable[[Path], bool] = is_signed) -> Iterator[BinaryIO]:
+def atomic_write(
+    path: FilePath, replaceable: Callable[[Path], bool] = is_signed
+) -> Iterator[BinaryIO]:
     """A binary file that replaces `path` if the block succeeds, and vanishes if it does not."""
-    target = check_destination(path, spare)
+    target = check_destination(path, replaceable)
     draft = target.with_name(f".llfr-{secrets.token_hex(8)}.part")
     try:
         with open(draft, "xb") as file:

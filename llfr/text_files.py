@@ -63,11 +63,8 @@ def _samples(text: str) -> str:
     """Where the characters beyond ASCII first occur, for up to eight words."""
     words = []
     for i in sorted(text.index(letter) for letter in set(text) if not letter.isascii()):
-        before, after = (
-            re.split(r"[\s,;]", text[max(0, i - 12) : i]),
-            re.split(r"[\s,;]", text[i + 1 : i + 13]),
-        )
-        words.append(before[-1] + text[i] + after[0])
+        before, after = text[max(0, i - 12) : i], text[i + 1 : i + 13]
+        words.append(re.split(r"[\s,;]", before)[-1] + text[i] + re.split(r"[\s,;]", after)[0])
     return ", ".join(map(repr, list(dict.fromkeys(words))[:8]))
 
 

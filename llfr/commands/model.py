@@ -59,11 +59,11 @@ def _read_graph(path: Path, table: Table | None) -> Any:
     return graph
 
 
-def _check_output(output: Path, spare: Callable[[Path], bool], *inputs: Path | None) -> None:
+def _check_output(output: Path, replaceable: Callable[[Path], bool], *inputs: Path | None) -> None:
     """Fail before the work starts if `output` cannot, or must not, be written."""
     if output.exists() and any(path and os.path.samefile(path, output) for path in inputs):
         raise ValueError(f"{output} is also an input. Choose another name for the output.")
-    check_destination(output, spare)
+    check_destination(output, replaceable)
 
 # %% ../../nbs/76_fit.ipynb #fc10b79a
 def looks_numeric(labels: Sequence[str | None]) -> bool:
@@ -149,10 +149,8 @@ def _features(table: Table, label: str, id: str | None, ignore: Sequence[str], g
     for j in found if id is None else [table.position(id)]:
         skipped.add(j)
         print(f"Column {headers[j]!r} is the sample id.")
-    gaps = (
-        j for j, cell in enumerate(table.frame.iloc[0]) if not as_text(cell) and j not in skipped
-    )
-    if empty := [j for j in gaps if not any(map(as_text, table.frame.iloc[:, j]))]:
+    gaps = {j for j, cell in enumerate(table.frame.iloc[0]) if not as_text(cell)} - skipped
+    if empty := [j for j in sorted(gaps) if not any(map(as_text, table.frame.iloc[:, j]))]:
         skipped.update(empty)
         print(f"Left out the empty columns {_listed(repr(headers[j]) for j in empty)}.")
     names = [header for j, header in enumerate(headers) if j not in skipped]
@@ -262,7 +260,6 @@ def predict(
     ending = next(end for end in endings if not any(name + end in table for name in added))
     columns = pd.DataFrame(added, table.frame.index).add_suffix(ending)
     for_excel = table.encoding not in ("utf-8", "ascii") and table.format != "Parquet"
-    write_table(
-        pd.concat([table.frame, columns], axis=1), output, bom=for_excel, overwrite=overwrite
-    )
+    result = pd.concat([table.frame, columns], axis=1)
+    write_table(result, output, bom=for_excel, overwrite=overwrite)
     print(f"Wrote {output}, adding {' and '.join(map(repr, columns))}.")
