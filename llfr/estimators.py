@@ -19,6 +19,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from .arrays import Array, as_floats, require_memory
 from .base import LLFRBase, Strength, as_vector
 from .losses import Logistic, Loss, Poisson, Softmax, Squared
+from .spelling import warn_of_slips
 
 # %% ../nbs/51_estimators.ipynb #e2d1f4b8
 def _plain_labels(y: Array) -> Array:
@@ -87,6 +88,8 @@ class LLFRClassifier(ClassifierMixin, LLFRBase):
         y = column_or_1d(y, warn=True)
         check_consistent_length(weights, y)
         y = _plain_labels(y) if y.dtype == object else y
+        if y.dtype.kind in "OUT":
+            warn_of_slips(y.tolist())
         if y.dtype.kind in "fc":  # measurements are not labels
             check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)

@@ -18,7 +18,7 @@ from .arrays import Array
 from .design import in_memory, variances
 from .evidence import RidgePath, evidence, nats, verdict
 from .gram import block_width, kernel_features, shifted_solve
-from .losses import Squared
+from .losses import Logistic, Softmax, Squared
 from .parallel import progress, serial_blas, together
 from .penalty import Penalty
 from .solver import Problem, Solution, solve
@@ -79,6 +79,23 @@ class _Grid:
             gamma = alpha * self.ratios[candidate.ratio]
         values = {"alpha": alpha, "gamma": gamma, "l1": self.largest_l1 / 2**candidate.halvings}
         return replace(self.problem.penalty, **{name: values[name] for name in self.auto})
+
+# %% ../nbs/42_tuning.ipynb #f5a8fd20
+def _towering(values: Array) -> Array:
+    """Which `values` (n,) are over four times the fifth largest, or the median if n is small."""
+    rank = max(len(values) - 5, len(values) // 2)
+    return np.asarray(values > (4 * np.partition(values, rank)[rank] or np.inf))
+
+
+def _outsize(problem: Problem, strata: Array) -> Array:
+    """A mask (n,) of the rows that tuning should not see."""
+    w, v = problem.loss.weights[:, 0], problem.penalty.strengths
+    directions = np.random.default_rng(0).uniform(-1, 1, (problem.design.shape[1], 8))
+    rows = problem.design.forward(directions / np.sqrt(np.where(v > 0, v, np.inf)))[w > 0]
+    rows -= np.median(rows[:: 1 + len(rows) // 1000], axis=0)
+    outsize = w > 0
+    outsize[w > 0] = _towering(w[w > 0]) | _towering(np.sqrt(np.einsum("ij,ij->i", rows, rows)))
+    return np.asarray(outsize & (np.bincount(strata, w * ~outsize) > 0)[strata])
 
 # %% ../nbs/42_tuning.ipynb #7533109f
 def deal_folds(classes: Array, most: int = 5) -> list[Array]:
@@ -164,9 +181,9 @@ class Tuned:
 
 
 class _Search:
-    def __init__(self, grid: _Grid, folds: list[Array], n_jobs: int | None) -> None:
+    def __init__(self, grid: _Grid, folds: list[Array], toll_free: int, n_jobs: int | None) -> None:
         self.grid, self.problem, self.folds, self.n_jobs = grid, grid.problem, folds, n_jobs
-        self.result = Tuned(grid.problem.penalty)
+        self.toll_free, self.result = toll_free, Tuned(grid.problem.penalty)
 
     def cost(self, held_out: Callable[[Penalty], float], candidate: Candidate) -> float:
         ratio, freedom, halvings = candidate
@@ -176,7 +193,7 @@ class _Search:
         penalty = self.grid(candidate)
         value = held_out(penalty)
         self.result.scores.append((penalty.alpha, penalty.gamma, penalty.l1, value))
-        return nats(self.problem.loss, value) + max(freedom, 0)
+        return nats(self.problem.loss, value) + max(freedom - self.toll_free, 0)
 
     def weigh_graph(self) -> tuple[int, Array]:
         """The ratio that the evidence supports, and the features that stand for it."""
@@ -191,7 +208,8 @@ class _Search:
             found += [evidence(features, self.problem.loss) for features in kernels[6:]]
             ratio = verdict(found, [features[rows] for features in kernels])
         self.result.evidence = {ratio: e - found[0] for ratio, e in zip(grid.ratios, found)}
-        grid.widening[ratio] = float(np.sum(kernels[ratio] ** 2) / np.sum(kernels[0] ** 2))
+        wide, plain = (np.var(kernels[i][rows], axis=0).sum() for i in (ratio, 0))
+        grid.widening[ratio] = float(wide / plain)
         return ratio, kernels[ratio]
 
     def few_rows(self) -> Candidate:
@@ -234,24 +252,25 @@ class _Search:
         return best
 
 # %% ../nbs/42_tuning.ipynb #c9e089b7
+def _classifies(problem: Problem) -> bool:
+    return isinstance(problem.loss, Logistic | Softmax)
+
+
 def _kernels_pay(problem: Problem) -> bool:
     """Kernels cost a solve for each row, and cross-validation a few dozen for each output."""
     (n, d), K = problem.design.shape, problem.loss.y.shape[1]
     return n <= FEW_ROWS and (d <= 2**17 or n * (1 + 12 / block_width(d)) <= 20 * (K + 12))
 
 
-@serial_blas()
-@np.errstate(all="ignore")  # a hopeless candidate may overflow, and then simply loses
-def tune(problem: Problem, auto: set[str], strata: Array, n_jobs: int | None = None) -> Tuned:
-    """Choose the strengths named in `auto`; `strata` (n,) numbers the classes, if any, from 0."""
+def _tune(
+    problem: Problem, auto: set[str], strata: Array, toll_free: int, n_jobs: int | None
+) -> Tuned:
     grid, given = _Grid(problem, auto), problem.penalty
     folds = _held_out(strata, problem.loss.weights[:, 0])
     best = Candidate(ratio=0 if grid.R is None else 3)
     if not folds or not grid.variance:
-        # A tight prior suits classes of equal size; otherwise the largest would always win.
-        even = strata.any() and np.ptp(np.bincount(strata, problem.loss.weights[:, 0])) < 1e-9
-        return Tuned(grid(best._replace(freedom=0 if even else 4)))
-    search = _Search(grid, folds, n_jobs)
+        return Tuned(grid(best._replace(freedom=toll_free if _classifies(problem) else 4)))
+    search = _Search(grid, folds, toll_free, n_jobs)
     both = "gamma" in auto and ("alpha" in auto or grid.R is None)
     few = both and problem.fit_intercept and given.factor is None and _kernels_pay(problem)
     best = search.few_rows() if few else best._replace(freedom=4)
@@ -264,3 +283,22 @@ def tune(problem: Problem, auto: set[str], strata: Array, n_jobs: int | None = N
         }
         best = search.in_full(best, [move for move, allowed in moves.items() if allowed])
     return replace(search.result, penalty=grid(best))
+
+
+@serial_blas()
+@np.errstate(all="ignore")  # a hopeless candidate may overflow, and then simply loses
+def tune(problem: Problem, auto: set[str], strata: Array, n_jobs: int | None = None) -> Tuned:
+    """Choose the strengths named in `auto`; `strata` (n,) numbers the classes, if any, from 0."""
+    uneven = np.ptp(np.bincount(strata, problem.loss.weights[:, 0])) > 1e-9
+    toll_free = 4 if uneven and _classifies(problem) else 0
+    kept = ~_outsize(problem, strata)
+    if kept.all():
+        return _tune(problem, auto, strata, toll_free, n_jobs)
+    # The loss is a mean, so the same prior has other strengths when some of the weight is gone.
+    share, p = float(problem.loss.weights[kept].sum()), problem.penalty
+    same = replace(p, alpha=p.alpha / share, gamma=p.gamma / share, l1=p.l1 / share)
+    rest = replace(problem, loss=problem.loss.reweighted(kept), penalty=same)
+    found = _tune(rest, auto, strata, toll_free, n_jobs)
+    chosen = replace(p, **{name: share * getattr(found.penalty, name) for name in auto})
+    scores = [(share * a, share * g, share * l1, loss) for a, g, l1, loss in found.scores]
+    return Tuned(chosen, scores, found.evidence)

@@ -91,3 +91,59 @@ def test_a_ratio_is_judged_by_how_far_it_moves_the_kernel():
     halfway, evidences = np.c_[plain, smooth], [0, -9, -9, -9, np.log(8)]
     assert verdict(evidences, [plain, plain, plain, halfway, smooth]) == 3
     assert verdict(evidences, [plain, halfway, smooth, smooth, smooth]) == 1
+
+
+def short_texts(sizes, seed):
+    """Rows of 30 words out of 2,000, half of them from 30 words that belong to the class."""
+    rng = np.random.default_rng(seed)
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    own = 30 * y[:, None] + rng.integers(30, size=(len(y), 15))
+    X = np.zeros((len(y), 2000))
+    np.put_along_axis(X, np.c_[own, rng.integers(2000, size=own.shape)], 30**-0.5, axis=1)
+    return X, y
+
+
+@pytest.mark.parametrize("sizes", [(3, 2), (3, 2, 2, 2)])
+def test_one_more_label_does_not_hand_its_class_every_prediction(sizes):
+    unseen = short_texts([200] * len(sizes), 99)
+    models = (LLFRClassifier(alpha=0).fit(*short_texts(sizes, seed)) for seed in range(8))
+    assert np.mean([model.score(*unseen) for model in models]) > 0.95
+
+
+def test_with_an_empty_row_tuning_comes_near_the_best_strength_in_hindsight():
+    unseen, scores = short_texts((200, 200), 99), []
+    for seed in range(8):
+        X, y = short_texts((5, 4), seed)
+        X[0] = 0
+        models = (LLFRClassifier(alpha=0, gamma=g) for g in ["auto", *np.logspace(-4, 0, 5)])
+        scores.append([model.fit(X, y).score(*unseen) for model in models])
+    tuned, weakest, *others = np.mean(scores, axis=0)
+    assert tuned > max(others) - 0.05 > weakest
+
+
+@pytest.mark.parametrize("n", [60, 700])
+@pytest.mark.parametrize("fault", ["size", "weight"])
+@pytest.mark.parametrize("kind", ["logistic", "softmax", "squared", "poisson"])
+def test_one_outsize_row_does_not_set_the_prior(model_for, kind, fault, n):
+    X, y, _ = make_task(kind, n)
+    graph, weights = random_weights(25), np.ones(n)
+    without = model_for(kind, graph).fit(X, y, sample_weight=np.arange(n) > 0)
+    (X if fault == "size" else weights)[0] *= 1000
+    model = model_for(kind, graph, tol=1e-4).fit(X, y, sample_weight=weights)
+    change = model.gamma_ * weights.sum() / (without.gamma_ * (n - 1))
+    assert 1 / 4 < change < 4  # one step of the grid at most
+    assert np.isclose(model.cv_results_["gamma"], model.gamma_).any()
+    fixed = model_for(kind, graph, alpha=model.alpha_, gamma=model.gamma_, tol=1e-4)
+    np.testing.assert_array_equal(model.coef_, fixed.fit(X, y, sample_weight=weights).coef_)
+
+
+def test_a_fixed_strength_is_kept_beside_an_outsize_row():
+    X, y = regression(SMOOTH, 50)
+    model = LLFRRegressor(CHAIN, gamma=0.001).fit(X, y, sample_weight=np.r_[100, np.ones(49)])
+    assert model.gamma_ == 0.001 and np.mean((model.coef_ - SMOOTH) ** 2) < 0.05
+
+
+def test_a_rare_class_is_tuned_on_however_heavy_its_rows():
+    X, y = short_texts((40, 3), 0)
+    model = LLFRClassifier(alpha=0, class_weight="balanced").fit(X, y)
+    assert len(model.cv_results_["loss"]) > 2 and model.score(X, y) == 1
