@@ -185,7 +185,8 @@ class _Newton:
         if self.desperate or (cheap and not self.singular):
             h, rough = model.curvature.rows(), self.reduction > 1e-6
             drift = np.inf if self.factored is None else np.abs(h - self.factored).sum() / h.sum()
-            if self.inverse is None or drift > 0.1 * rough or not (rough or self.desperate):
+            stale = drift > 0.1 or (drift > 0 and self.reduction > 0.1)
+            if self.inverse is None or stale or not rough:
                 self.inverse, self.factored, drift = self.invert(model.problem, h, rough), h, 0.0
             if self.inverse is not None:
                 self.left, self.lost = drift, False
@@ -269,7 +270,7 @@ def _line_search(
         change = there.value - here.value + t * linear + t * t * bend / 2
         slope = dot(there.gradient, direction.scores) + linear + t * bend
         downhill = np.isfinite(change + slope) and slope <= 0
-        if downhill or -np.inf < change <= 1e-4 * t * start:
+        if downhill or (np.isfinite(change + slope) and change <= 1e-4 * t * start):
             best = t, there
             if abs(slope) <= -0.1 * start or t == longest:
                 break

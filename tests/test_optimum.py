@@ -216,6 +216,16 @@ def test_condition_numbers_past_1e16(shape, alpha, form):
         assert_closed_form(model, X, y, alpha * roughness_matrix(W) + 1e-13 * np.eye(len(W)))
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(4))
+def test_wide_counts_whose_zeros_lose_their_curvature(seed):
+    X, y, _ = make_task("poisson", 20, 100, seed)
+    model = LLFRRegressor(chain(100), loss="poisson", alpha=1e-8, gamma=1e-9).fit(X, y // 3)
+    assert model.n_iter_ < 30
+    Q = 1e-8 * roughness_matrix(chain(100)) + 1e-9 * np.eye(100)
+    assert_optimal("poisson", model, X, y // 3, Q, 1)
+
+
 def test_an_optimum_that_rounding_hides_is_not_claimed(monkeypatch):
     monkeypatch.setattr("llfr.solver.stacked_inverse", lambda *_: None)  # as on large data
     W = random_weights(60)
