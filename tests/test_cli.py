@@ -103,11 +103,14 @@ def test_respelled_labels_are_reported_and_few_labels_get_no_estimate(run):
 
 
 @pytest.mark.filterwarnings("always")
-def test_a_lone_label_is_pointed_out(run, capsys):
-    table = read("texts.csv")
-    table.loc[20, "topic"] = "?"
-    table.to_csv("texts.csv", index=False)
-    assert main(FIT.split()) == 0
+@pytest.mark.parametrize(
+    ("command", "label"), [(FIT, "topic"), (f"{FIT_GENES} --label status", "status")]
+)
+def test_a_lone_label_is_pointed_out_once(run, capsys, command, label):
+    table = read(path := command.split()[1])
+    table.loc[20, label] = "?"
+    table.to_csv(path, index=False)
+    assert main(command.split()) == 0
     assert capsys.readouterr().err.count("Only one row is labelled '?'") == 1
 
 
