@@ -223,7 +223,17 @@ def test_wide_counts_whose_zeros_lose_their_curvature(seed):
     model = LLFRRegressor(chain(100), loss="poisson", alpha=1e-8, gamma=1e-9).fit(X, y // 3)
     assert model.n_iter_ < 30
     Q = 1e-8 * roughness_matrix(chain(100)) + 1e-9 * np.eye(100)
-    assert_optimal("poisson", model, X, y // 3, Q, 1)
+    ours = objective("poisson", X, y // 3, Q, model.coef_, model.intercept_)
+    assert ours <= optimum("poisson", X, y // 3, Q, 1) + 1e-9  # L-BFGS-B stops short here
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("size", [30, 1000])
+def test_one_large_row_that_loses_its_curvature(size):
+    X, y, _ = make_task("logistic", 700)
+    X[0] *= size
+    model = LLFRClassifier(alpha=0, gamma=1e-4).fit(X, y)
+    assert_optimal("logistic", model, X, y, 1e-4 * np.eye(25), 1)
 
 
 def test_an_optimum_that_rounding_hides_is_not_claimed(monkeypatch):
