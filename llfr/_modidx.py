@@ -140,6 +140,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                              'llfr.design.SparseDesign.forward': ('design.html#sparsedesign.forward', 'llfr/design.py'),
                              'llfr.design.SparseDesign.squares': ('design.html#sparsedesign.squares', 'llfr/design.py'),
                              'llfr.design._moved': ('design.html#_moved', 'llfr/design.py'),
+                             'llfr.design.design_bytes': ('design.html#design_bytes', 'llfr/design.py'),
                              'llfr.design.in_memory': ('design.html#in_memory', 'llfr/design.py'),
                              'llfr.design.variances': ('design.html#variances', 'llfr/design.py')},
             'llfr.direct': { 'llfr.direct.Direct': ('direct.html#direct', 'llfr/direct.py'),

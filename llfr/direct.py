@@ -96,9 +96,10 @@ class Direct:
             return np.inf
         if isinstance(X, np.ndarray):
             return 1e5 + 0.008 * size * m + 0.006 * m**3 + 3 * m * m
-        lengths = np.bincount(X.indices) if self.wide else np.diff(X.indptr)
-        pairs = float(np.einsum("i,i->", lengths, lengths, dtype=float))
-        return 1e5 + self.wide * 10 * (size + len(lengths)) + pairs + 0.008 * m**3 + 3 * m * m
+        every = 1 + size // 20_000 if self.wide else 1  # a sample of the values shows the columns
+        lengths = np.bincount(X.indices[::every]) if self.wide else np.diff(X.indptr)
+        pairs = size + every**2 * float(np.einsum("i,i", lengths, lengths - 1, dtype=float))
+        return 1e5 + self.wide * 10 * (size + X.shape[1]) + pairs + 0.008 * m**3 + 3 * m * m
 
     def price(self, K: int) -> float:
         """Roughly how many conjugate gradient steps on K outputs take as long as one inverse."""
@@ -109,14 +110,15 @@ class Direct:
     def hardness(self, h: Array, K: int) -> int:
         """A low guess at the conjugate gradient steps that one exact solve takes."""
         short, long = sorted(self.design.shape)
-        if short < long / 16 or not 25 < self.price(K) < np.inf:  # no choice hangs on it
+        low, high = (1 - (short / long) ** 0.5) ** 2, (1 + (short / long) ** 0.5) ** 2
+
+        def steps(floor: float) -> int:  # the penalty, as a share of the mean eigenvalue
+            return int(15 + 7 * np.sqrt((high + floor) / (low + floor + 1e-6)))
+
+        if not 25 < self.price(K) < steps(0):  # no choice hangs on it
             return 25
         mean = variances(self.design, h, self.center).sum() / short
-        floor, root = (
-            min(1, 2 * self.penalty.diagonal().mean() / (mean or 1) + 1e-6),
-            (short / long) ** 0.5,
-        )
-        return int(15 + 7 * np.sqrt(((1 + root) ** 2 + floor) / ((1 - root) ** 2 + floor)))
+        return steps(min(1, 2 * self.penalty.diagonal().mean() / (mean or 1)))
 
     def __call__(self, h: Array, rough: bool = False) -> Inverse | None:
         """G (d, K) ↦ H⁻¹G for the curvatures h (n, 1), or None if H is too near singular.

@@ -90,10 +90,11 @@ class Diagonal:
         return (self.h * U).astype(U.dtype, copy=False)
 
     def rows(self) -> Array:
-        return self.h if self.h.shape[1] == 1 else self.h.mean(axis=1, keepdims=True)
+        K = self.h.shape[1]  # BLAS sums a thin array several times as fast as `sum` does
+        return self.h if K == 1 else self.h @ np.full((K, 1), 1 / K)
 
     def intercepts(self) -> Array:
-        return np.diag(self.h.sum(axis=0))
+        return np.diag(np.ones(len(self.h)) @ self.h)
 
 # %% ../nbs/21_losses.ipynb #db0d601a
 class Squared(Loss):

@@ -89,7 +89,7 @@ class _Model:
         slope = self.ones @ loss.gradient
         self.intercept_step = -self.inverse @ slope
         self.intercept_gain = -float(slope @ self.intercept_step) / 2
-        settled = self.curvature(self.ones[:, None] * self.intercept_step)
+        settled = self.curvature(self.intercept_step[None].repeat(len(self.ones), axis=0))
         settled += loss.gradient
         self.gradient = g = problem.design.adjoint(settled, base=point.pull)
         if problem.penalty.l1:
