@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .arrays import Array, Matrix, as_count, as_floats, column_names, require_memory
 from .blocks import RowBlocks, as_data, stack
+from .design import design_bytes
 from .distributed import design_for, scores_of
 from .graph.core import FeatureGraph
 from .graph.learn import learn_graph
@@ -163,7 +164,8 @@ class LLFRBase(BaseEstimator):
         factor = _penalty_factor(self.penalty_factor, names, d)
         K, stored = loss.y.shape[1], 0 if isinstance(matrix, RowBlocks) else matrix.size
         require_memory(
-            (170 if auto else 80) * (n + d) * K + 20 * stored,
+            (170 if auto else 80) * (n + d) * K
+            + (stored and design_bytes(matrix, 32 if auto else K)),
             f"Fitting {d:,} features and {K:,} outputs to {n:,} rows",
             "Use fewer features or classes, or pass X as a Dask array.",
         )

@@ -22,13 +22,14 @@ def _iterated(direct: Direct, h: Array, max_steps: int, tol: float, least: float
     """S⁻¹ by conjugate gradients in the precision of h, given that J* is at `least` this."""
     A, shrink = Weighted(direct.design, h, direct.center), direct.shrink.astype(h.dtype)
 
+    def S(U: Array) -> Array:
+        return U + A.forward(shrink * A.adjoint(U))
+
     def inverse(R: Array) -> Array:
         size, memory = np.sqrt(dot(R, R)), 2**23 * (h.itemsize == 8)
+        # Each step's gain raises the floor under J*, so what is enough grows instead of fading.
         limits = 1e-6, tol * least / size**2, max_steps, memory, -1.8 * tol
-        ones = np.ones(R.shape, h.dtype)
-        x = conjugate_gradients(
-            lambda U: U + A.forward(shrink * A.adjoint(U)), R / size, ones, *limits
-        ).x
+        x = conjugate_gradients(S, R / size, np.ones(R.shape, h.dtype), *limits).x
         return np.multiply(x, size, dtype=np.float64)
 
     return inverse

@@ -237,7 +237,7 @@ def test_one_large_row_that_loses_its_curvature(size):
 
 
 def test_an_optimum_that_rounding_hides_is_not_claimed(monkeypatch):
-    monkeypatch.setattr("llfr.solver.stacked_inverse", lambda *_: None)  # as on large data
+    monkeypatch.setattr("llfr.newton.stacked_inverse", lambda *_: None)  # as on large data
     W = random_weights(60)
     for seed in range(6):
         X, y = nearly_singular(15, 60, seed)
