@@ -82,8 +82,8 @@ class _Grid:
 
 # %% ../nbs/42_tuning.ipynb #f5a8fd20
 def _towering(values: Array) -> Array:
-    """Which `values` (n,) are over four times the fifth largest, or the median if n is small."""
-    rank = max(len(values) - 5, len(values) // 2)
+    """Which `values` (n,) are over four times the fifth largest; below 20, the second to fourth."""
+    rank = max(len(values) - int(np.clip(len(values) // 4, 2, 5)), 0)
     return np.asarray(values > (4 * np.partition(values, rank)[rank] or np.inf))
 
 

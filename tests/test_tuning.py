@@ -129,11 +129,11 @@ def test_one_outsize_row_does_not_set_the_prior(model_for, kind, fault, n):
     graph, weights = random_weights(25), np.ones(n)
     without = model_for(kind, graph).fit(X, y, sample_weight=np.arange(n) > 0)
     (X if fault == "size" else weights)[0] *= 1000
-    model = model_for(kind, graph, tol=1e-4).fit(X, y, sample_weight=weights)
+    model = model_for(kind, graph).fit(X, y, sample_weight=weights)
     change = model.gamma_ * weights.sum() / (without.gamma_ * (n - 1))
     assert 1 / 4 < change < 4  # one step of the grid at most
     assert np.isclose(model.cv_results_["gamma"], model.gamma_).any()
-    fixed = model_for(kind, graph, alpha=model.alpha_, gamma=model.gamma_, tol=1e-4)
+    fixed = model_for(kind, graph, alpha=model.alpha_, gamma=model.gamma_)
     np.testing.assert_array_equal(model.coef_, fixed.fit(X, y, sample_weight=weights).coef_)
 
 
