@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .arrays import Array, Matrix
+from .arrays import Array, Matrix, require_memory
 from .dense import FEW_COLUMNS, widened_product
 from .kernels import product, scatter, squared, transpose
 from .parallel import spread
@@ -68,11 +68,20 @@ class SparseDesign:
         return SparseDesign(transpose(self.XT[kept]))
 
 # %% ../nbs/30_design.ipynb #65b3e282
+def _exact(X: Array, origin: Array) -> bool:
+    """Whether X − origin needs no rounding, as between numbers within a factor of two."""
+    if not (far := origin != 0).any():
+        return True
+    ratios = np.array([X.min(axis=0), X.max(axis=0)])[:, far] / origin[far]
+    return bool(ratios.min() > 0.5 and ratios.max() < 2)
+
+
 def _moved(X: Array, origin: Array, dtype: Any) -> Array:
     """X − origin in this precision, without a copy if that changes nothing."""
     far = origin.any()
     if X.dtype == dtype and X.flags.forc and X.flags.aligned and not far:
         return X
+    require_memory(X.size * np.dtype(dtype).itemsize, "A copy of X", "Pass X as a Dask array.")
     out: Array = np.empty_like(X, dtype)
     A, B, shift = X, out, np.broadcast_to(origin, X.shape)
     if not out.flags.c_contiguous:  # so that each thread has its own stretch of memory
@@ -92,7 +101,8 @@ class DenseDesign:
         self.shape, self.size = (X.shape[0], X.shape[1]), X.size
         few = X[:: 1 + len(X) // 32]
         origin = X[0] * (center & (np.abs(X[0]) / 4 > few.max(axis=0) - few.min(axis=0)))
-        self.X, self.origin = _moved(X, origin, X.dtype), origin.astype(np.float64)
+        dtype = X.dtype if X.itemsize == 8 or _exact(X, origin) else np.float64
+        self.X, self.origin = _moved(X, origin.astype(dtype), dtype), origin.astype(np.float64)
         self.XT = self.X.T
 
     @cached_property
@@ -117,7 +127,7 @@ class DenseDesign:
 
 
 def design_bytes(X: Matrix, K: int) -> int:
-    """The most that the design of a checked matrix allocates, for products with K columns."""
+    """About what the design of a checked matrix allocates, for products with K columns."""
     if not isinstance(X, np.ndarray):
         return 20 * X.nnz
     return X.size * (4 if X.dtype == np.float32 and K <= FEW_COLUMNS else 12)

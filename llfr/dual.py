@@ -11,6 +11,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import cho_solve
 
 from .arrays import Array
 from .conjugate import conjugate_gradients
@@ -19,20 +20,30 @@ from .kernels import dot
 
 # %% ../nbs/31b_dual.ipynb #ecd140db
 def _iterated(direct: Direct, h: Array, max_steps: int, tol: float, least: float) -> Inverse:
-    """S⁻¹ by conjugate gradients in the precision of h, given that J* is at `least` this."""
-    A, shrink = Weighted(direct.design, h, direct.center), direct.shrink.astype(h.dtype)
+    """S⁻¹ by conjugate gradients in float32, given that J* is at `least` this."""
+    h, shrink = h.astype(np.float32), direct.shrink.astype(np.float32)
+    A = Weighted(direct.design, h, direct.center)
 
     def S(U: Array) -> Array:
         return U + A.forward(shrink * A.adjoint(U))
 
     def inverse(R: Array) -> Array:
-        size, memory = np.sqrt(dot(R, R)), 2**23 * (h.itemsize == 8)
+        size = np.sqrt(dot(R, R))
         # Each step's gain raises the floor under J*, so what is enough grows instead of fading.
-        limits = 1e-6, tol * least / size**2, max_steps, memory, -1.8 * tol
+        limits = 1e-6, tol * least / size**2, max_steps, 0, -1.8 * tol
         x = conjugate_gradients(S, R / size, np.ones(R.shape, h.dtype), *limits).x
         return np.multiply(x, size, dtype=np.float64)
 
     return inverse
+
+
+def _stacked(A: Weighted, shrink: Array) -> Inverse | None:
+    """S⁻¹ from the QR factorisation of √(D⁻¹)Aᵀ stacked on I, if that is small enough."""
+    n, d = A.design.shape
+    if n * d > 3e7 or n > 4096:
+        return None
+    R = np.linalg.qr(np.vstack([np.sqrt(shrink) * A.adjoint(np.eye(n)), np.eye(n)]), "r")
+    return lambda U: np.ascontiguousarray(cho_solve((R, False), U, check_finite=False))
 
 # %% ../nbs/31b_dual.ipynb #6caa0929
 class Ridge(NamedTuple):
@@ -56,25 +67,32 @@ def dual_ridge(
     residual = r = A.rows(y)
     u, start = np.zeros_like(r), dot(r, r) / 2
     best = Ridge(np.zeros((direct.design.shape[1], r.shape[1])), 0 * u, start, start, 0)
-    price, single = direct.price(r.shape[1]), h.astype(np.float32)
-    ways: list[Callable[[float], Inverse | None]] = []
-    if price > expected:
-        ways.append(partial(_iterated, direct, single, int(min(price, 1000)), tol))
+    price = direct.price(r.shape[1])
+    factored, stacked = (
+        cache(partial(direct.rows_inverse, h)),
+        cache(partial(_stacked, A, direct.shrink)),
+    )
+    ways: list[Callable[[], Inverse | None]] = [stacked]
     if price < np.inf:
-        factored = cache(partial(direct.rows_inverse, h))
-        ways += [lambda _: factored(np.float32), lambda _: factored(np.float64)]
-    ways.append(partial(_iterated, direct, h, 5000, tol))
+        ways[:0] = partial(factored, np.float32), partial(factored, np.float64)
+    if price > expected:
+        steps = int(min(price, 1000))
+        ways.insert(0, lambda: _iterated(direct, h, steps, tol, max(0, best.objective - best.gap)))
     while ways and best.gap > tol * best.objective and best.n_iter < max_iter:
-        before = best.gap
-        if inverse := ways[0](max(0.0, best.objective - best.gap)):
-            step = inverse(residual)
-            coef = best.coef + direct.shrink * A.adjoint(step)
+        before, coef, trial, left, inverse = best.gap, best.coef, u, residual, ways[0]()
+        # Where the last way is needed, rounding in Aᵀu can undo a step. The next ones repair it.
+        for solve in [] if inverse is None else [inverse] * (4 if len(ways) == 1 else 1):
+            step = solve(left)
+            coef, trial = coef + direct.shrink * A.adjoint(step), trial + step
             error = r - A.rows(scores := direct.design.forward(coef))
-            left = error - u - step
+            left = error - trial
             objective = (dot(error, error) + dot(coef, coef / direct.shrink)) / 2
-            if (gap := dot(left, left) / 2) < before:
-                best = Ridge(coef, scores, objective, gap, best.n_iter + 1)
-                u, residual = u + step, left
+            if (gap := dot(left, left) / 2) < best.gap:
+                best, u, residual = (
+                    Ridge(coef, scores, objective, gap, best.n_iter + 1),
+                    trial,
+                    left,
+                )
         if not best.gap < before / 100:
             del ways[0]
     return best

@@ -59,6 +59,7 @@ class Newton:
     left: float = 0.0  # the share of the last residual that remained
     lost: bool = False  # whether rounding defeated the last careful solve
     n_products: int = 0
+    n_exhausted: int = 0  # careful solves that ran out of steps
     scaling: Array | None = None  # kept for as long as it works well
     factored: _Factored | None = None
 
@@ -115,6 +116,7 @@ class Newton:
         self.n_products, self.expected = self.n_products + steps, max(self.expected, steps)
         if steps > 10 and free is None:
             self.scaling = None
+        self.n_exhausted += self.careful and steps == max_steps
         self.careful |= steps == max_steps
         return np.negative(x, dtype=np.float64)
 

@@ -103,7 +103,7 @@ def solve(
             proof = convexity * (target - model.intercept_gain)
             newton.enough = 0.8 * proof
             converged |= model.norm**2 <= proof and model.intercept_gain <= target
-            if converged or n_iter == max_iter:
+            if converged or n_iter == max_iter or newton.n_exhausted > max_iter / 20:
                 break
             surprise = max(abs(model.norm / previous - newton.left), abs(t - 1))
             newton.aim(surprise, checking)

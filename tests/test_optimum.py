@@ -236,6 +236,22 @@ def test_one_large_row_that_loses_its_curvature(size):
     assert_optimal("logistic", model, X, y, 1e-4 * np.eye(25), 1)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(100, 100), (100, 1800)], ids=["square", "wide"])
+def test_far_columns_with_one_row_in_other_units(shape, dtype):
+    rng = np.random.default_rng(0)
+    X = 0.01 * rng.normal(size=shape) + 3000 * rng.random(shape[1])
+    X[1] *= 1000
+    X, y = X.astype(dtype), rng.normal(size=len(X))
+    model = LLFRRegressor(alpha=0, gamma=1e-6).fit(X, y)
+    X = X.astype(float)
+    U, s, Vt = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+    coef = Vt.T * (s / (s**2 + 1e-4)) @ U.T @ (y - y.mean())
+    ours = np.var(X @ model.coef_ - y) + 1e-6 * np.sum(model.coef_**2)
+    assert ours <= (np.var(X @ coef - y) + 1e-6 * np.sum(coef**2)) * (1 + 1e-6)
+
+
 def test_an_optimum_that_rounding_hides_is_not_claimed(monkeypatch):
     monkeypatch.setattr("llfr.newton.stacked_inverse", lambda *_: None)  # as on large data
     W = random_weights(60)
