@@ -109,7 +109,8 @@ class Quadratic:
         data = variances(self.problem.design, self.curvature.rows(), self.problem.fit_intercept)
         prior = np.broadcast_to(2 * self.problem.penalty.diagonal(), data.shape)
         data *= _unshared(data, prior, len(self.ones))
-        diagonal = data + prior if self.problem.penalty.alpha else np.maximum(data / 2, prior)
+        misses = not self.problem.penalty.alpha and len(data) > len(self.ones)
+        diagonal = np.maximum(data / 2, prior) if misses else data + prior
         return np.where(diagonal > 0, 1 / diagonal, 0)
 
     def among(self, kept: Array) -> "Quadratic":
