@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['survival_target', 'concordance', 'SurvivalCurve', 'LLFRCox']
 
-# %% ../../nbs/4_models/02_cox.ipynb #e1ca0994
+# %% ../../nbs/4_models/02_cox.ipynb #e9ec992e
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -14,7 +14,8 @@ import pandas as pd
 from sklearn.utils import check_consistent_length
 
 from ..compute.arrays import Array, require_memory
-from .base import LLFRBase, as_vector
+from .arguments import as_vector
+from .base import LLFRBase
 from .labels import pair_rows
 from ..objective.losses import Loss
 from ..compute.parallel import compiled

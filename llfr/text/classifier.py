@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['micro_f1', 'best_threshold', 'LLFRTextClassifier']
 
-# %% ../../nbs/6_text/13_classifier.ipynb #c3db3da3
+# %% ../../nbs/6_text/13_classifier.ipynb #481cceae
 import warnings
 from collections.abc import Iterable, Iterator
 from copy import copy
@@ -25,7 +25,7 @@ from ..compute.arrays import Array, as_count, require_memory
 from ..compute.parallel import progress
 from ..graph.core import FeatureGraph, as_graph, blend
 from ..graph.matching import match
-from ..models.base import PlainStateEstimator, row_weights
+from ..models.arguments import PlainStateEstimator, row_weights
 from ..models.labels import class_of, logits, pair_rows, probabilities
 from .aids import LabellingAids
 from .codebook import add_codebook, read_codebook
