@@ -15,6 +15,8 @@ from sklearn.preprocessing import StandardScaler
 import llfr
 from llfr import LLFRClassifier, LLFRCox, LLFRRegressor, pathway_report, stable_features
 from llfr.models import intervals
+from llfr.models.hyperprior import likely_penalties
+from llfr.objective.penalty import Penalty
 
 SETS = {f"set{s}": [f"g{s}_{j}" for j in range(10)] for s in range(20)}
 GRAPH = llfr.group_graph(SETS)
@@ -89,6 +91,76 @@ def test_intervals_cover_draws_from_the_prior(model_for, kind):
         table = model_for(kind, W, alpha=0.5, gamma=0.1).fit(X, y).coef_intervals()
         covered.append((table.low < beta) & (beta < table.high))
     assert 0.93 < np.mean(covered) < 0.97
+
+
+def drawn_study(kind, n, d, variance, rng):
+    """A model, its data and true coefficients from a chain's prior, for scores of `variance`."""
+    W, X = np.eye(d, k=1) + np.eye(d, k=-1), rng.normal(size=(n, d))
+    root = np.linalg.cholesky(np.linalg.inv(roughness_matrix(W) + 0.1 * np.eye(d)))
+    B = root @ rng.normal(size=(d, 3)) * np.sqrt(variance / np.sum(root**2))
+    beta, f = B[:, 0], X @ B[:, 0]
+    if kind == "softmax":
+        y = np.argmax(X @ B + rng.gumbel(size=(n, 3)), axis=1)
+        return LLFRClassifier(W), X, y, np.ravel(B.T - B.mean(axis=1))
+    if kind == "poisson":
+        return LLFRRegressor(W, loss="poisson"), X, rng.poisson(2 * np.exp(f / 3)), beta / 3
+    if kind == "cox":
+        death, seen = rng.exponential(np.exp(-f)), rng.exponential(4, n)
+        return LLFRCox(W), X, llfr.survival_target(death < seen, np.minimum(death, seen)), beta
+    if kind == "logistic":
+        return LLFRClassifier(W), X, f + rng.logistic(size=n) > 0, beta
+    return LLFRRegressor(W), X, f + rng.normal(size=n), beta
+
+
+@pytest.mark.parametrize("kind", ["squared", "logistic", "softmax", "poisson", "cox"])
+def test_self_tuned_intervals_cover_weak_and_strong_signals(kind):
+    rng, covered = np.random.default_rng(0), np.zeros((2, 20))
+    for i, shape in enumerate([(50, 100), (120, 30)]):
+        for j, variance in enumerate(np.geomspace(0.5, 16, 20)):
+            model, X, y, beta = drawn_study(kind, *shape, variance, rng)
+            table = model.fit(X, y).coef_intervals()
+            covered[i, j] = np.mean((table.low < beta) & (beta < table.high))
+    assert 0.92 < covered.mean() < 0.98
+    assert covered.mean(axis=1).min() > 0.9 and covered[:, 10:].mean() > 0.9
+
+
+@pytest.mark.parametrize("strata", [None, np.arange(80) % 3])
+def test_the_chosen_width_does_not_show_in_the_intervals(strata):
+    _, X, y, _ = drawn_study("cox", 80, 40, 2, np.random.default_rng(0))
+    loss = LLFRCox(alpha=0, gamma=1)._problem(X, y, strata=strata)[0].loss
+    tight, wide = (
+        [p.gamma for p in likely_penalties(X, loss, Penalty(gamma=gamma), np.arange(80), 40, True)]
+        for gamma in (100, 1e-4)
+    )
+    np.testing.assert_allclose(tight, wide, rtol=1e-6)
+
+
+def test_self_tuned_intervals_follow_the_units_and_not_the_rows_order():
+    model, X, y, _ = drawn_study("squared", 40, 30, 4, rng := np.random.default_rng(0))
+    once, rows = model.fit(X, y).coef_intervals(), rng.permutation(80) % 40
+    again = model.fit(sparse.csr_array(1e3 * X[rows]), 1e5 * y[rows]).coef_intervals()
+    np.testing.assert_allclose(again / 100, once, atol=0.01)
+
+
+def test_many_exact_measurements_give_narrow_intervals():
+    rng = np.random.default_rng(0)
+    X, beta = rng.normal(size=(1500, 700)), rng.normal(size=700)
+    table = LLFRRegressor(alpha=0).fit(X, X @ beta + rng.normal(size=1500) / 10).coef_intervals()
+    assert 0.92 < np.mean((table.low < beta) & (beta < table.high)) < 0.98
+
+
+@pytest.mark.parametrize("case", ["two rows", "constant X", "constant y", "unpenalised", "no mean"])
+def test_self_tuned_intervals_on_data_that_say_little(case):
+    X, y, _ = make_task("squared", 20, 3)
+    model, X, y = {
+        "two rows": (LLFRClassifier(alpha=0), X[:2], [0, 1]),
+        "constant X": (LLFRRegressor(alpha=0), np.ones((20, 3)), y),
+        "constant y": (LLFRRegressor(alpha=0), X, np.ones(20)),
+        "unpenalised": (LLFRRegressor(alpha=0, penalty_factor=0), X, y),
+        "no mean": (LLFRRegressor(alpha=0, fit_intercept=False), X, y),
+    }[case]
+    table = model.fit(X, y).coef_intervals()
+    assert (table.low <= table.high).all() and np.isfinite(table).all(axis=None)
 
 
 def test_replicates_do_not_narrow_the_intervals():

@@ -59,8 +59,38 @@ def as_nodes(names: Iterable[Any]) -> Array:
     """`names` as an array (d,) of distinct strings, sorted if they came as a set."""
     return as_names(sorted(names, key=str) if isinstance(names, set | frozenset) else names)
 
-# %% ../../nbs/1_graph/01_core.ipynb #45678460
-def _summary(W: sparse.csr_array, names: Array | None, symmetric: bool) -> str:
+# %% ../../nbs/1_graph/01_core.ipynb #08535079
+def _neighbors(W: sparse.csr_array, names: Array | None, j: int) -> dict[Any, float]:
+    """{name or position: weight} for row j, the strongest first."""
+    row = slice(*W.indptr[j : j + 2])
+    order = np.argsort(-np.abs(W.data[row]), kind="stable")
+    others = W.indices[row][order]
+    labels = others if names is None else names[others]
+    return dict(zip(labels.tolist(), W.data[row][order].tolist()))
+
+# %% ../../nbs/1_graph/01_core.ipynb #0ed8fa00
+def _subgraph(W: sparse.csr_array, positions: list[int]) -> sparse.csr_array:
+    padded = csr(W.data, W.indices, np.r_[W.indptr, W.nnz], (W.shape[0] + 1,) * 2)
+    chosen = np.array(positions, dtype=int)
+    return padded[chosen][:, chosen]
+
+# %% ../../nbs/1_graph/01_core.ipynb #6ac19b83
+def _is_symmetric(W: sparse.csr_array) -> bool:
+    return bool((W != W.T).nnz == 0)
+
+
+def _network(W: sparse.csr_array, names: Array | None) -> Any:
+    try:
+        import networkx as nx
+    except ImportError:
+        raise ImportError('to_networkx needs networkx: pip install "llfr[networkx]"') from None
+    kind = nx.Graph if _is_symmetric(W) else nx.DiGraph
+    network = nx.from_scipy_sparse_array(W, create_using=kind)
+    return network if names is None else nx.relabel_nodes(network, dict(enumerate(names)))
+
+# %% ../../nbs/1_graph/01_core.ipynb #cbab7e25
+def _summary(W: sparse.csr_array, names: Array | None) -> str:
+    symmetric = _is_symmetric(W)
     _, component = connected_components(W, directed=False)
     sizes = np.bincount(component)
     isolated = np.flatnonzero(sizes[component] == 1)
@@ -77,7 +107,7 @@ def _summary(W: sparse.csr_array, names: Array | None, symmetric: bool) -> str:
     rows = (f"<tr><th>{fact}</th><td>{escape(text)}</td></tr>" for fact, text in facts.items())
     return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
 
-# %% ../../nbs/1_graph/01_core.ipynb #effb5202
+# %% ../../nbs/1_graph/01_core.ipynb #2722c8ca
 class FeatureGraph:
     """Which features are alike: an immutable, weighted, directed graph.
 
@@ -134,39 +164,22 @@ class FeatureGraph:
             j = self._positions.get(str(name))
         if j is None:
             raise KeyError(f"{name!r} is not in the graph.")
-        row = slice(*self._weights.indptr[j : j + 2])
-        order = np.argsort(-np.abs(self._weights.data[row]), kind="stable")
-        others = self._weights.indices[row][order]
-        labels = others if self._names is None else self._names[others]
-        return dict(zip(labels.tolist(), self._weights.data[row][order].tolist()))
+        return _neighbors(self._weights, self._names, j)
 
     def align(self, names: Iterable[Any]) -> "FeatureGraph":
         """The graph on `names`, in that order. Other nodes go, and new names get no edges."""
         wanted, positions = as_nodes(names), self._positions
         if self._ordered and np.array_equal(wanted, np.asarray(self._names)):
             return self
-        source = np.array([positions.get(name, self.n_features) for name in wanted], dtype=int)
-        W = self._weights  # unknown names all point at one extra, empty node
-        padded = csr(W.data, W.indices, np.r_[W.indptr, W.nnz], (self.n_features + 1,) * 2)
-        return FeatureGraph(padded[source][:, source], wanted)
-
-    @cached_property
-    def _symmetric(self) -> bool:
-        return (self._weights != self._weights.T).nnz == 0
+        source = [positions.get(name, self.n_features) for name in wanted]
+        return FeatureGraph(_subgraph(self._weights, source), wanted)
 
     def to_networkx(self) -> Any:
         """A networkx Graph, or a DiGraph if W is not symmetric, with W as each edge's `weight`."""
-        try:
-            import networkx as nx
-        except ImportError:
-            raise ImportError('to_networkx needs networkx: pip install "llfr[networkx]"') from None
-        kind = nx.Graph if self._symmetric else nx.DiGraph
-        network = nx.from_scipy_sparse_array(self._weights, create_using=kind)
-        names = self._names
-        return network if names is None else nx.relabel_nodes(network, dict(enumerate(names)))
+        return _network(self._weights, self._names)
 
     def _repr_html_(self) -> str:
-        return _summary(self._weights, self._names, self._symmetric)
+        return _summary(self._weights, self._names)
 
     def __repr__(self) -> str:
         return f"FeatureGraph({self.n_features:,} features, {self._weights.nnz:,} links)"
@@ -189,7 +202,19 @@ def as_graph(graph: Any) -> FeatureGraph:
         raise TypeError(f"Expected a graph, got {graph!r}. Open a file with llfr.read_graph.")
     return FeatureGraph(graph, column_names(graph))
 
-# %% ../../nbs/1_graph/01_core.ipynb #213a2dde
+# %% ../../nbs/1_graph/01_core.ipynb #b8c8f1d6
+def _joint_names(graphs: list[FeatureGraph]) -> list[str] | None:
+    """Every name that any graph has, those of a graph with a column order first."""
+    named = sorted((g for g in graphs if g.names is not None), key=lambda g: not g.ordered)
+    names = list(dict.fromkeys(name for g in named for name in np.asarray(g.names))) or None
+    if len(named) < len(graphs) and (
+        len({g.n_features for g in graphs}) > 1
+        or not all(g.ordered and list(np.asarray(g.names)) == names for g in named)
+    ):
+        raise ValueError(f"Cannot match {graphs} by position. Give every graph names.")
+    return names
+
+# %% ../../nbs/1_graph/01_core.ipynb #b167c3c6
 def blend(graphs: Iterable[Any], weights: Sequence[float] | None = None) -> FeatureGraph:
     """The weighted mean of the graphs' transition matrices, with equal `weights` by default.
 
@@ -204,13 +229,7 @@ def blend(graphs: Iterable[Any], weights: Sequence[float] | None = None) -> Feat
     shares = np.ones(len(parts)) if weights is None else np.asarray(weights, dtype=float)
     if shares.shape != (len(parts),) or not (0 < shares.sum() < np.inf and shares.min() >= 0):
         raise ValueError(f"Expected {len(parts)} weights, none negative, not all 0; got {weights}.")
-    named = sorted((g for g in parts if g.names is not None), key=lambda g: not g.ordered)
-    names = list(dict.fromkeys(name for g in named for name in np.asarray(g.names))) or None
-    if len(named) < len(parts) and (
-        len({g.n_features for g in parts}) > 1
-        or not all(g.ordered and list(np.asarray(g.names)) == names for g in named)
-    ):
-        raise ValueError(f"Cannot match {parts} by position. Give every graph names.")
+    names = _joint_names(parts)
     ordered = any(g.ordered and (not names or g.n_features == len(names)) for g in parts)
     parts = [g.align(names) if names and g.names is not None else g for g in parts]
     terms = [share * g.transition for share, g in zip(shares / shares.sum(), parts)]

@@ -6,9 +6,10 @@
 __all__ = ['FEWEST_TESTS', 'ENOUGH_TESTS', 'RESAMPLES', 'Estimate', 'summarize', 'strata_of', 'hide_in_turn', 'targets_of',
            'rows_of', 'fit_rows', 'estimate']
 
-# %% ../../nbs/4_models/15_estimate.ipynb #b73effcf
+# %% ../../nbs/4_models/15_estimate.ipynb #20352492
 import warnings
 from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -23,20 +24,22 @@ from sklearn.utils import _safe_indexing, check_consistent_length
 from ..compute.arrays import Array, as_frame, as_matrix, column_names
 from ..compute.blocks import as_dask_array
 from ..compute.parallel import progress
-from .cox import LLFRCox, concordance
+from .arguments import as_vector, row_weights
+from .cox import LLFRCox, concordance, strata_labels
 from .folds import deal_folds, groups_of, merge_groups
+from .hyperprior import worth
 from .labels import pair_rows
 
 FEWEST_TESTS = 10  # with fewer groups, the interval would cover nearly everything
 ENOUGH_TESTS = 400  # the interval is then within ±6 points, and each further fold costs a fit
 RESAMPLES = 400  # of the bootstrap: ten fall beyond each end of a 95% interval
 
-# %% ../../nbs/4_models/15_estimate.ipynb #bade56e9
+# %% ../../nbs/4_models/15_estimate.ipynb #fb237418
 class Estimate(NamedTuple):
     """A `metric` on held-out rows, with a 95% interval from `low` to `high`. It prints in words.
 
     `tested` of the `labelled` rows were held out, in `n_groups` groups. `baseline` is what a model
-    without features gets. With too few labels, `value`, `low` and `high` are NaN.
+    without features gets, with any offset. With too few labels, `value`, `low` and `high` are NaN.
     """
 
     metric: str = "accuracy"
@@ -64,13 +67,14 @@ class Estimate(NamedTuple):
             f"labels in turn{groups}."
         )
         if self.metric != "accuracy":
-            return text
+            by_chance = self.baseline == (0.5 if self.metric == "concordance" else 0)
+            return text if by_chance else f"{text}\nThe offset alone gets {self.baseline:.2f}."
         return (
             f"{text}\nIt holds for rows like the labelled ones, where always guessing the "
             f"commonest class gets {self.baseline:.0%}."
         )
 
-# %% ../../nbs/4_models/15_estimate.ipynb #dcc1097c
+# %% ../../nbs/4_models/15_estimate.ipynb #8f31bedd
 INFLATION = 1.5
 
 
@@ -79,57 +83,56 @@ def _wilson(share: float, trials: float) -> tuple[float, float]:
     margin = np.sqrt(c * share * (1 - share) + c**2 / 4)
     return float((share + c / 2 - margin) / (1 + c)), float((share + c / 2 + margin) / (1 + c))
 
-
+# %% ../../nbs/4_models/15_estimate.ipynb #0a9e1479
 def _r2(truth: Array, predicted: Array, weights: Array) -> float:
     spread = weights @ (truth - np.average(truth, axis=0, weights=weights)) ** 2
     with np.errstate(divide="ignore", invalid="ignore"):
         return float(np.mean(1 - weights @ (truth - predicted) ** 2 / spread))
 
 
-def _concordance(truth: Array, risk: Array, counts: Array) -> float:
+def _concordance(truth: Array, risk: Array, weights: Array, strata: Array | None) -> float:
     try:
-        return concordance(truth.repeat(counts), risk.repeat(counts))
+        return concordance(truth, risk, strata, weights)
     except ValueError:  # no pair can be compared
         return np.nan
 
 
-def _bootstrap(score: Callable[[Array], float], groups: Array) -> list[float]:
+def _bootstrap(score: Callable[[Array], float], groups: Array) -> tuple[float, float, float]:
     """`score(how often each row was drawn)` for the rows as they are, and its 95% interval."""
     size, random = int(groups.max()) + 1, np.random.default_rng(0)
     draws = (np.bincount(random.integers(size, size=size), None, size) for _ in range(RESAMPLES))
     scores = [value for drawn in draws if np.isfinite(value := score(drawn[groups]))]
     value, ends = score(np.ones(len(groups), int)), np.quantile(scores or [np.nan], [0.025, 0.975])
-    return [value, *(value + np.sqrt(INFLATION) * (ends - value)).clip(max=1).tolist()]
+    low, high = (value + np.sqrt(INFLATION) * (ends - value)).clip(max=1).tolist()
+    return value, low, high
 
-# %% ../../nbs/4_models/15_estimate.ipynb #962a835c
+# %% ../../nbs/4_models/15_estimate.ipynb #6be428ea
 def summarize(
-    truth: Array,
-    predicted: Array,
-    groups: Array | None = None,
-    labelled: int | None = None,
-    metric: str = "accuracy",
-) -> Estimate:
+    truth: Array, predicted: Array, groups: Array | None = None, labelled: int | None = None,
+    metric: str = "accuracy", *, weights: Array | float = 1.0, strata: Array | None = None,
+    featureless: Array | None = None,
+) -> Estimate:  # fmt: skip
     """The estimate from held-out `truth` (m,), its predictions and its `groups`' codes (m,).
 
     `labelled` counts all labelled rows, tested or not. `metric` is "accuracy", "R²" or
-    "concordance".
+    "concordance", which is within `strata` (m,). `featureless` (m,) is what an offset predicts.
     """
     codes = np.arange(len(truth)) if groups is None else merge_groups(groups)
     sizes = np.bincount(codes)
     counts = len(truth), labelled or len(truth), len(sizes)
-    if len(sizes) < FEWEST_TESTS:
+    shares = weights / sizes[codes] / np.sum(weights / sizes[codes])
+    if len(sizes) < FEWEST_TESTS or (trials := worth(codes, shares)) < FEWEST_TESTS - 0.5:
         return Estimate(metric, labelled=counts[1])
-    weights = 1 / sizes[codes] / len(sizes)
     if metric == "accuracy":
-        right = min(1.0, float(weights @ (truth == predicted)))
-        commonest = float(np.bincount(pd.factorize(truth)[0], weights).max())
-        return Estimate(metric, right, *_wilson(right, len(sizes) / INFLATION), commonest, *counts)
-    if metric == "concordance":
-        value, low, high = _bootstrap(lambda drawn: _concordance(truth, predicted, drawn), codes)
-        return Estimate(metric, value, low, high, 0.5, *counts)
-    value, low, high = _bootstrap(lambda drawn: _r2(truth, predicted, weights * drawn), codes)
-    error = float(np.sqrt(np.mean(weights @ (truth - predicted) ** 2)))
-    return Estimate(metric, value, low, high, 0.0, *counts, error)
+        right = min(1.0, float(shares @ (truth == predicted)))
+        commonest = float(np.bincount(pd.factorize(truth)[0], shares).max())
+        return Estimate(metric, right, *_wilson(right, trials / INFLATION), commonest, *counts)
+    score: Any = _r2 if metric == "R²" else partial(_concordance, strata=strata)
+    found = _bootstrap(lambda drawn: score(truth, predicted, shares * drawn), codes)
+    chance = 0.0 if metric == "R²" else 0.5
+    baseline = chance if featureless is None else score(truth, featureless, shares)
+    error = np.sqrt(np.mean(shares @ (truth - predicted) ** 2)) if metric == "R²" else np.nan
+    return Estimate(metric, *found, baseline, *counts, float(error))
 
 # %% ../../nbs/4_models/15_estimate.ipynb #6a262aa0
 def strata_of(y: Array, classes: bool) -> Array:
@@ -139,17 +142,19 @@ def strata_of(y: Array, classes: bool) -> Array:
     events = y[y.dtype.names[0]]
     return events if (events == 0).sum() >= min(5, events.sum()) else np.ones_like(events)
 
-# %% ../../nbs/4_models/15_estimate.ipynb #69dbb357
+# %% ../../nbs/4_models/15_estimate.ipynb #f5d44b4c
 def hide_in_turn(
     refit: Callable[[Array, Array], Array],
     y: Array,
     known: Array,
     groups: Array,
     metric: str = "accuracy",
+    **by_row: Array,
 ) -> Estimate:
     """How well the labels y (n,) under the mask `known` (n,) are recovered when they are hidden.
 
     `refit(mask, rows)` fits on the labels under `mask` and predicts `rows`. `groups` are codes.
+    `by_row` holds further arguments of `summarize`, with a value for each of the n rows.
     """
     rows = np.flatnonzero(known)
     strata = strata_of(y[rows], metric == "accuracy")
@@ -164,9 +169,10 @@ def hide_in_turn(
             predictions.append(refit(known & ~np.isin(groups, groups[fold]), fold))
             bar.update()
     tested = np.concatenate(folds)
-    return summarize(y[tested], np.concatenate(predictions), groups[tested], len(rows), metric)
+    predicted, more = np.concatenate(predictions), {key: x[tested] for key, x in by_row.items()}
+    return summarize(y[tested], predicted, groups[tested], len(rows), metric, **more)
 
-# %% ../../nbs/4_models/15_estimate.ipynb #1252a788
+# %% ../../nbs/4_models/15_estimate.ipynb #60a5f77e
 def targets_of(X: Any, y: Any, model: Any) -> Array:
     """y as an array in the order of the rows of X. A frame of events and times becomes records."""
     y = pair_rows(X, y)
@@ -182,32 +188,67 @@ def rows_of(X: Any, rows: Array) -> Any:
     return X[rows] if hasattr(X, "var_names") else _safe_indexing(X, rows)
 
 
-def fit_rows(model: Any, X: Any, y: Array, groups: Array | None, rows: Array) -> Any:
-    """Fit an estimator, or a pipeline that ends in one, to the `rows` (m,) and their groups."""
-    step, name = model, "groups"
+def fit_rows(model: Any, X: Any, y: Array, groups: Any, rows: Array, **by_row: Array) -> Any:
+    """Fit an estimator, or a pipeline that ends in one, to the `rows` (m,) of its arguments."""
+    step, prefix = model, ""
     while isinstance(step, Pipeline) and not get_config()["enable_metadata_routing"]:
-        step, name = step[-1], f"{name.removesuffix('groups')}{step.steps[-1][0]}__groups"
-    return model.fit(rows_of(X, rows), y[rows], **({} if groups is None else {name: groups[rows]}))
+        step, prefix = step[-1], f"{prefix}{step.steps[-1][0]}__"
+    by_row = by_row if groups is None else {**by_row, "groups": groups}
+    return model.fit(rows_of(X, rows), y[rows], **{prefix + k: x[rows] for k, x in by_row.items()})
 
-# %% ../../nbs/4_models/15_estimate.ipynb #30b532d6
-def estimate(model: Any, X: Any, y: Any, groups: Any = None) -> Estimate:
+# %% ../../nbs/4_models/15_estimate.ipynb #e4b49e67
+def _by_row(model: Any, X: Any, n: int, **given: Any) -> dict[str, Array]:
+    """Those of the `given` arguments of `fit` that are not None, as arrays (n,)."""
+    if (given["strata"] is None) != (getattr(model, "strata_", None) is None):
+        raise ValueError("Pass strata if, and only if, the model was fitted with them.")
+    if given["offset"] is not None and is_classifier(model):
+        raise ValueError("A classifier takes no offset.")
+    check: dict[str, Any] = {
+        "sample_weight": row_weights,
+        "offset": partial(as_vector, name="offset", signed=True),
+        "strata": strata_labels,
+    }
+    return {k: check[k](pair_rows(X, x, k), n) for k, x in given.items() if x is not None}
+
+# %% ../../nbs/4_models/15_estimate.ipynb #573b94f9
+def _offset_alone(model: Any, y: Array, offset: Array, weights: Array) -> Array:
+    if y.dtype.names:
+        return offset
+    offset = offset.reshape(-1, *[1] * (y.ndim - 1))
+    if model.loss == "poisson":
+        return np.exp(offset) * (weights @ y) / (weights @ np.exp(offset))
+    return offset + np.average(y - offset, axis=0, weights=weights)
+
+# %% ../../nbs/4_models/15_estimate.ipynb #0917d651
+def estimate(
+    model: Any, X: Any, y: Any, groups: Any = None, *, sample_weight: Any = None,
+    offset: Any = None, strata: Any = None,
+) -> Estimate:  # fmt: skip
     """How well a fitted `LLFRClassifier`, `LLFRRegressor` or `LLFRCox` does on new rows.
 
-    X (n, d), y (n,) and `groups` (n,) are what it was fitted to. The result is an accuracy, an R²
-    or a concordance, with a 95% interval.
+    X (n, d), y (n,) and the other arguments (n,) are what it was fitted to. The result is an
+    accuracy, an R² or a concordance within `strata`, weighted by `sample_weight`, with a 95%
+    interval. Rows of no weight are left out.
     """
     y, codes = targets_of(X, y, model), groups_of(X, groups)
     check_consistent_length(codes, y)
+    by_row = _by_row(model, X, len(y), sample_weight=sample_weight, offset=offset, strata=strata)
     metric = "accuracy" if is_classifier(model) else "concordance" if y.dtype.names else "R²"
-    fresh, known = clone(model).set_params(graph=model.graph_), np.ones(len(y), bool)
+    weights = by_row.get("sample_weight", np.ones(len(y)))
+    fresh, known = clone(model).set_params(graph=model.graph_), weights > 0
     if is_classifier(model):
-        known = model._labelled(y := y.ravel())
+        known &= model._labelled(y := y.ravel())
         fresh.set_params(unlabeled=None)
     if as_frame(X) is not None and not model.covariate_encodings_ and model.penalty_factor is None:
         X = np.ascontiguousarray(as_matrix(X))  # a wide frame is slow to slice and check
 
     def refit(mask: Array, rows: Array) -> Array:
-        fit_rows(fresh, X, y, None if groups is None else codes, np.flatnonzero(mask))
-        return fresh.predict(rows_of(X, rows))
+        fit_rows(fresh, X, y, None if groups is None else codes, np.flatnonzero(mask), **by_row)
+        return fresh.predict(
+            rows_of(X, rows), *([] if offset is None else [by_row["offset"][rows]])
+        )
 
-    return hide_in_turn(refit, y, known, codes, metric)
+    scoring = {"weights": weights} | ({} if strata is None else {"strata": by_row["strata"]})
+    if offset is not None:
+        scoring["featureless"] = _offset_alone(model, y, by_row["offset"], weights)
+    return hide_in_turn(refit, y, known, codes, metric, **scoring)

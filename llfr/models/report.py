@@ -50,6 +50,15 @@ def _margin(differences: Any, test_ratio: float, tries: int = 1) -> Any:
     variance = variance * np.where(np.ptp(np.asarray(differences), axis=0) > 1e-12, 1, np.nan)
     return stats.t.ppf(1 - 0.025 / tries, m - 1) * np.sqrt((1 / m + test_ratio) * variance)
 
+# %% ../../nbs/4_models/16_report.ipynb #08cd485b
+def _gains(scores: pd.DataFrame) -> pd.DataFrame:
+    return scores.drop(columns="graph").rsub(scores["graph"], axis=0)
+
+
+def _table(scores: pd.DataFrame, metric: str, test_ratio: float, tries: int = 1) -> pd.DataFrame:
+    gain, margin = _gains(scores).mean(), _margin(_gains(scores), test_ratio, tries)
+    return scores.mean().to_frame(metric).assign(gain=gain, low=gain - margin, high=gain + margin)
+
 # %% ../../nbs/4_models/16_report.ipynb #b22d0b77
 _ALONE = "covariates alone"
 _TOO_FEW = 3  # samples in a class; the folds then test one each, and the interval means nothing
@@ -70,7 +79,41 @@ def _against(row: Any, rival: str) -> str:
     form = "+.1e" if row.high - row.low < 0.002 else "+.3f"
     return f"{row.gain:{form}} against {rival} (95% interval {row.low:{form}} to {row.high:{form}})"
 
-# %% ../../nbs/4_models/16_report.ipynb #5309531e
+# %% ../../nbs/4_models/16_report.ipynb #d24e13a4
+def _verdict(table: pd.DataFrame, smallest_class: int | None, dropped: int, folds: int) -> str:
+    plain, shuffled = table.loc["no graph"], table.loc["shuffled"]
+    finding = _finding(plain, shuffled)
+    if few := smallest_class is not None and smallest_class <= _TOO_FEW:
+        finding = f"With {smallest_class} samples in a class the data cannot tell"
+    text = (
+        f"{finding}: {table.columns[0]} {_against(plain, 'no graph')}, "
+        f"{shuffled.gain:+.3f} against a shuffled one."
+    )
+    if dropped == folds and not few:
+        text = "Tuning dropped the graph in every fold: these labels give no reason to use it."
+    elif dropped:
+        text += f" Tuning dropped it in {dropped} of {folds} folds."
+    if _ALONE in table.index:
+        text += f" The whole model scores {_against(table.loc[_ALONE], 'the ' + _ALONE)}."
+    return text
+
+# %% ../../nbs/4_models/16_report.ipynb #c43a944c
+def _plot_gains(scores: pd.DataFrame, table: pd.DataFrame, ax: Any = None) -> Axes:
+    rivals = table.drop("graph")
+    ax = ax or plt.subplots(figsize=(6.5, 1.1 + 0.6 * len(rivals)), layout="constrained")[1]
+    ax.axvline(0, color="0.3", linewidth=0.8)
+    for row, (gains, found) in enumerate(zip(_gains(scores).to_numpy().T, rivals.itertuples())):
+        folds = ax.scatter(gains, row + np.linspace(0.15, 0.35, len(gains)), s=12, c="0.6")
+        margin = found.high - found.gain
+        mean = ax.errorbar(found.gain, row, xerr=margin, fmt="o", color="tab:red", capsize=4)
+    names = ["over no graph", "over a shuffled graph", f"over the {_ALONE}"]
+    ax.set_yticks(range(len(rivals)), names[: len(rivals)])
+    ax.set(xlabel=f"The graph's gain in {table.columns[0]}", ylim=(len(rivals) - 0.4, -0.8))
+    labels = ["mean, 95% interval", "one fold"]
+    ax.legend([mean, folds], labels, ncols=2, frameon=False, loc="upper right")
+    return ax
+
+# %% ../../nbs/4_models/16_report.ipynb #a15365b6
 @dataclass(frozen=True, repr=False)
 class GraphReport:
     """What `graph_report` found. It prints as its verdict, and shows its table in Jupyter.
@@ -89,54 +132,22 @@ class GraphReport:
     ranking: pd.DataFrame | None = None
 
     @property
-    def _gains(self) -> pd.DataFrame:
-        return self.scores.drop(columns="graph").rsub(self.scores["graph"], axis=0)
-
-    @property
     def table(self) -> pd.DataFrame:
         """Each model's mean score, and the graph's gain over it with a 95% interval."""
         tries = 1 if self.ranking is None else len(self.ranking)
-        gain, margin = self._gains.mean(), _margin(self._gains, self.test_ratio, tries)
-        columns = {"gain": gain, "low": gain - margin, "high": gain + margin}
-        return self.scores.mean().to_frame(self.metric).assign(**columns)
+        return _table(self.scores, self.metric, self.test_ratio, tries)
 
     @property
     def verdict(self) -> str:
         """The answer, in one line."""
-        table, folds = self.table, len(self.scores)
-        plain, shuffled = table.loc["no graph"], table.loc["shuffled"]
-        finding = _finding(plain, shuffled)
-        if few := self.smallest_class is not None and self.smallest_class <= _TOO_FEW:
-            finding = f"With {self.smallest_class} samples in a class the data cannot tell"
-        text = (
-            f"{finding}: {self.metric} {_against(plain, 'no graph')}, "
-            f"{shuffled.gain:+.3f} against a shuffled one."
-        )
-        if self.dropped == folds and not few:
-            text = "Tuning dropped the graph in every fold: these labels give no reason to use it."
-        elif self.dropped:
-            text += f" Tuning dropped it in {self.dropped} of {folds} folds."
-        if _ALONE in table.index:
-            text += f" The whole model scores {_against(table.loc[_ALONE], 'the ' + _ALONE)}."
+        text = _verdict(self.table, self.smallest_class, self.dropped, len(self.scores))
         if self.ranking is not None:
             text = f"{self.ranking.index[0]} ranks first of {len(self.ranking)}. {text}"
         return text
 
     def plot(self, ax: Any = None) -> Axes:
         """Draw the graph's gain in each fold, with its mean and 95% interval."""
-        rivals = self.table.drop("graph")
-        ax = ax or plt.subplots(figsize=(6.5, 1.1 + 0.6 * len(rivals)), layout="constrained")[1]
-        ax.axvline(0, color="0.3", linewidth=0.8)
-        for row, (gains, found) in enumerate(zip(self._gains.to_numpy().T, rivals.itertuples())):
-            folds = ax.scatter(gains, row + np.linspace(0.15, 0.35, len(gains)), s=12, c="0.6")
-            margin = found.high - found.gain
-            mean = ax.errorbar(found.gain, row, xerr=margin, fmt="o", color="tab:red", capsize=4)
-        names = ["over no graph", "over a shuffled graph", f"over the {_ALONE}"]
-        ax.set_yticks(range(len(rivals)), names[: len(rivals)])
-        ax.set(xlabel=f"The graph's gain in {self.metric}", ylim=(len(rivals) - 0.4, -0.8))
-        labels = ["mean, 95% interval", "one fold"]
-        ax.legend([mean, folds], labels, ncols=2, frameon=False, loc="upper right")
-        return ax
+        return _plot_gains(self.scores, self.table, ax)
 
     def __repr__(self) -> str:
         return self.verdict
@@ -223,7 +234,7 @@ def _fewest_groups(estimator: Any, y: Array, strata: Array, groups: Array) -> in
         else (groups.max() + 1) // 2
     )
 
-# %% ../../nbs/4_models/16_report.ipynb #016313d0
+# %% ../../nbs/4_models/16_report.ipynb #573579c6
 def _check(estimator: Any, graphs: Any) -> None:
     if not isinstance(last_step(estimator), LLFRBase):
         raise TypeError(
@@ -248,9 +259,9 @@ def _report(rows: list[dict[str, float]], metric: str, ratio: float, smallest: A
 
 def _ranked(reports: dict[Any, GraphReport]) -> GraphReport:
     """The best graph's report, with every graph's score and gain over no graph."""
-    rows, unfilled = {}, pd.DataFrame(index=list(reports))  # its length widens the intervals
+    rows = {}
     for name, report in reports.items():
-        table = replace(report, ranking=unfilled).table
+        table = _table(report.scores, report.metric, report.test_ratio, tries=len(reports))
         rows[name] = {
             report.metric: table.loc["graph", report.metric],
             **table.loc["no graph", ["gain", "low", "high"]],

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PENALTIES', 'Roughness', 'locally_linear', 'laplacian', 'normalized_laplacian', 'roughness', 'Penalty']
 
-# %% ../../nbs/2_objective/01_penalty.ipynb #3bf13873
+# %% ../../nbs/2_objective/01_penalty.ipynb #3e95bbef
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -16,9 +16,9 @@ from scipy import sparse
 
 from ..compute.arrays import Array, Matrix, csr, require_memory
 from ..graph.core import FeatureGraph
-from ..compute.kernels import compact, dot, product, squared, transpose
+from ..compute.kernels import compact, dot, product, product_block, squared, transpose
 
-# %% ../../nbs/2_objective/01_penalty.ipynb #05534d3a
+# %% ../../nbs/2_objective/01_penalty.ipynb #a776bb9d
 @dataclass(frozen=True)
 class Roughness:
     """A positive semi-definite R (d, d): the product of sparse `factors`, and its `diagonal`."""
@@ -52,6 +52,11 @@ class Roughness:
             rows = csr(rows.data, number[rows.indices] - 1, rows.indptr, (len(kept), number[-1]))
             factors = rows, transpose(rows)
         return Roughness(factors, self.diagonal[kept], partial(_root_among, self, kept))
+
+    def block(self, kept: Array) -> Array:
+        """The same rows and columns, written out."""
+        first, *rest = self.factors
+        return product_block(first, rest[0], kept) if rest else first[kept][:, kept].toarray()
 
 
 def _root_among(whole: Roughness, kept: Array) -> Matrix:
@@ -109,7 +114,7 @@ def roughness(graph: FeatureGraph, kind: str = "llfr") -> Roughness:
         known[kind] = PENALTIES[kind](graph)
     return known[kind]
 
-# %% ../../nbs/2_objective/01_penalty.ipynb #d0151d9f
+# %% ../../nbs/2_objective/01_penalty.ipynb #b78cb87a
 @dataclass(frozen=True)
 class Penalty:
     """βᵀQβ + l1·Σ v|β| with Q = √v (alpha·R + gamma·I) √v, summed over the columns of β (d, K).
@@ -150,6 +155,13 @@ class Penalty:
             *first, last = self.roughness.factors
             Q += self.alpha * (first[0] @ last.toarray() if first else last.toarray())
         return Q if self.factor is None else Q * np.sqrt(self.strengths * self.strengths.T)
+
+    def block(self, kept: Array) -> Array:
+        """Q's rows and columns at a few positions `kept`, written out."""
+        Q = self.gamma * np.eye(len(kept))
+        if self.roughness is not None and self.alpha:
+            Q += self.alpha * self.roughness.block(kept)
+        return Q if self.factor is None else Q * np.sqrt(np.outer(*[self.factor[kept]] * 2))
 
     def diagonal(self) -> Array:
         """The diagonal of Q, as a column that broadcasts against β."""

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['FEW_COLUMNS', 'FEW_COLUMNS_ONCE', 'MAX_COLUMNS', 'MAX_CELLS', 'SMALL', 'SMALL_GRAM', 'LOOSEST', 'LOOSEST_L1',
            'TIGHTEST', 'TIGHTEST_ROUGH', 'EXACT', 'MAX_STEPS', 'MAX_ROUGH_STEPS', 'MAX_ROUGH_STEPS_ONCE', 'MEMORY',
-           'SPOILED', 'FLOAT32_RANGE', 'SLOW', 'STALE', 'RETRIES', 'NEGLIGIBLE', 'ENOUGH', 'Method', 'methods_for',
-           'forcing_term', 'iterate', 'Systems', 'Newton']
+           'SPOILED', 'RETRIES', 'NEGLIGIBLE', 'ENOUGH', 'Method', 'methods_for', 'forcing_term', 'iterate', 'Systems',
+           'Newton']
 
-# %% ../../nbs/3_solver/05_newton.ipynb #7bd5347f
+# %% ../../nbs/3_solver/05_newton.ipynb #84e4713a
 from enum import Enum, auto
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -20,9 +20,9 @@ from ..objective.losses import Curvature, Diagonal
 from .active_set import active_set_step
 from .conjugate import Stop, conjugate_gradients
 from .direct import Inverse, hessian_inverse, stacked_inverse
-from .quadratic import Problem, Quadratic, Step
+from .quadratic import Problem, Quadratic, Step, inverse_diagonal
 
-# %% ../../nbs/3_solver/05_newton.ipynb #be4c2907
+# %% ../../nbs/3_solver/05_newton.ipynb #00228d95
 class Method(Enum):
     """The ways to solve a Newton system, from the cheapest to the most exact."""
 
@@ -31,6 +31,10 @@ class Method(Enum):
     CHOLESKY = auto()
     CG = auto()
     SVD = auto()
+
+    @property
+    def rough(self) -> bool:
+        return self in (Method.ROUGH_CHOLESKY, Method.ROUGH_CG)
 
 
 FEW_COLUMNS = 200  # up to here, forming H takes no longer than the few CG steps that it replaces
@@ -72,7 +76,7 @@ def forcing_term(problem: Problem, model_error: float) -> float:
         return TIGHTEST_ROUGH
     return min(max(model_error, TIGHTEST), LOOSEST_L1 if problem.penalty.l1 else LOOSEST)
 
-# %% ../../nbs/3_solver/05_newton.ipynb #5761eb75
+# %% ../../nbs/3_solver/05_newton.ipynb #73d867da
 MAX_STEPS = 5000
 MAX_ROUGH_STEPS = 60  # a partial solve that takes longer in float32 is losing to rounding
 MAX_ROUGH_STEPS_ONCE = 250  # the same for squared loss, which goes all the way in one solve
@@ -84,7 +88,7 @@ def iterate(
     method: Method, model: Quadratic, g: Array, diagonal: Array, forcing: float, stop: Stop
 ) -> Step:
     """Solve Hx = −g by conjugate gradients, with the preconditioner `diagonal`."""
-    rough = method is Method.ROUGH_CG
+    rough = method.rough
     most_rough = MAX_ROUGH_STEPS_ONCE if forcing < TIGHTEST else MAX_ROUGH_STEPS
     most = most_rough if rough else MAX_STEPS
     M = np.empty(g.shape, np.float32 if rough else np.float64)
@@ -102,85 +106,100 @@ def iterate(
             unseen = 0.0
     return Step(np.negative(x, dtype=np.float64), residual, unseen, steps, failed)
 
-# %% ../../nbs/3_solver/05_newton.ipynb #db5e5c70
-FLOAT32_RANGE = 1e15  # the squares of larger numbers, or of their inverses, come near its limits
-SLOW = 10  # conjugate gradient steps; after a longer solve the preconditioner is made afresh
-STALE = 0.1  # the relative change at which a factorisation is made afresh
+# %% ../../nbs/3_solver/05_newton.ipynb #41830be9
+_FLOAT32_RANGE = 1e15  # the squares of larger numbers, or of their inverses, come near its limits
+_SLOW = 10  # conjugate gradient steps; after a longer solve the preconditioner is made afresh
+
+
+class _Iterations:
+    """Steps by conjugate gradients. A step is None if float32 cannot hold its numbers."""
+
+    def __init__(self) -> None:
+        self._kept: tuple[Problem, Array] | None = None  # with the problem that it was made for
+
+    def step(
+        self, method: Method, model: Quadratic, g: Array, free: Array | None, forcing: float,
+        stop: Stop,
+    ) -> Step | None:  # fmt: skip
+        if self._kept is None or self._kept[0] is not model.problem:
+            self._kept = model.problem, inverse_diagonal(model.problem, model.curvature.rows())
+        M = self._kept[1]
+        if method.rough and not all(
+            1 / _FLOAT32_RANGE < size < _FLOAT32_RANGE for size in (M.max(), model.norm)
+        ):
+            return None
+        step = iterate(method, model, g, M if free is None else M * free, forcing, stop)
+        if step.n_products > _SLOW:
+            self._kept = None
+        return step
+
+# %% ../../nbs/3_solver/05_newton.ipynb #6c22297b
+_STALE = 0.1  # the relative change at which a factorisation is made afresh
+
+
+class _Factorization:
+    """Steps by one direct `method`. A step is None if H is too near singular for it."""
+
+    def __init__(self, problem: Problem, method: Method) -> None:
+        self.problem, self.method = problem, method
+        self._Q = problem.penalty.matrix(problem.design.shape[1])
+        self._kept: tuple[Array, Inverse] | None = None  # with the curvatures that it was made for
+
+    def step(self, h: Array, g: Array, forcing: float) -> Step | None:
+        change = float(np.abs(h - self._kept[0]).sum() / h.sum()) if self._kept else np.inf
+        if not self._kept or not change <= (_STALE if EXACT < forcing <= _STALE else 0):
+            terms = self.problem.design, self._Q, h, self.problem.fit_intercept
+            if self.method is Method.SVD:
+                self._kept = h, stacked_inverse(*terms)
+            elif inverse := hessian_inverse(
+                *terms, np.float32 if self.method.rough else np.float64
+            ):
+                self._kept = h, inverse
+            else:
+                return None
+            change = 0.0
+        return Step(-self._kept[1](g), change, unseen=np.inf if change else 0.0)
+
+# %% ../../nbs/3_solver/05_newton.ipynb #00b89a1a
 RETRIES = 2  # failures in float64 before the last resort, since a fresh start often cures one
 
-# %% ../../nbs/3_solver/05_newton.ipynb #4b1cf0dd
+
 class Systems:
     """Solves the linear systems of one fit, moving down `methods` as they fail."""
 
-    def __init__(self, problem: Problem, methods: list[Method]) -> None:
-        self.problem, self.methods = problem, methods
-        self.n_products = self.n_failures = 0
-        self._diagonal: tuple[Problem, Array] | None = None  # each with what it was made for
-        self._inverse: tuple[Array, Inverse] | None = None
+    def __init__(self, methods: list[Method]) -> None:
+        self.methods, self.n_products, self.n_failures = methods, 0, 0
+        self._iterations = _Iterations()
+        self._direct: _Factorization | None = None
 
     def solve(
         self, model: Quadratic, g: Array, free: Array | None, forcing: float, stop: Stop
     ) -> Step:
         """The minimum of the quadratic with the gradient g (d, K), moving only the `free`."""
         while True:
-            if not self.rough or forcing >= TIGHTEST_ROUGH:
-                if self.methods[0] in (Method.ROUGH_CG, Method.CG):
-                    step = self._iterate(model, g, free, forcing, stop)
-                else:
-                    step = self._factorize(model.curvature.rows(), g, forcing)
-                if step is not None:
-                    return step
-            self._move_on()
-
-    @property
-    def rough(self) -> bool:
-        return self.methods[0] in (Method.ROUGH_CHOLESKY, Method.ROUGH_CG)
+            method = self.methods[0]
+            if method.rough and forcing < TIGHTEST_ROUGH:
+                step = None
+            elif method in (Method.ROUGH_CG, Method.CG):
+                step = self._iterations.step(method, model, g, free, forcing, stop)
+            else:
+                self._direct = self._direct or _Factorization(model.problem, method)
+                step = self._direct.step(model.curvature.rows(), g, forcing)
+            if step is not None:
+                self.n_products += step.n_products
+                if step.failed:
+                    self.fail()
+                return step
+            self.methods, self._direct = self.methods[1:], None
 
     def fail(self) -> None:
         """Note that the present method fell short."""
-        self.n_failures += not self.rough
-        if self.rough or (self.n_failures >= RETRIES and len(self.methods) > 1):
-            self._move_on()
+        rough = self.methods[0].rough
+        self.n_failures += not rough
+        if rough or (self.n_failures >= RETRIES and len(self.methods) > 1):
+            self.methods, self._direct = self.methods[1:], None
 
-    def _move_on(self) -> None:
-        self.methods, self._inverse = self.methods[1:], None
-
-    def _iterate(
-        self, model: Quadratic, g: Array, free: Array | None, forcing: float, stop: Stop
-    ) -> Step | None:
-        if self._diagonal is None or self._diagonal[0] is not model.problem:
-            self._diagonal = model.problem, model.preconditioner()
-        M = self._diagonal[1]
-        if self.rough and not all(
-            1 / FLOAT32_RANGE < size < FLOAT32_RANGE for size in (M.max(), model.norm)
-        ):
-            return None
-        step = iterate(self.methods[0], model, g, M if free is None else M * free, forcing, stop)
-        self.n_products += step.n_products
-        if step.n_products > SLOW:
-            self._diagonal = None
-        if step.failed:
-            self.fail()
-        return step
-
-    def _factorize(self, h: Array, g: Array, forcing: float) -> Step | None:
-        change = float(np.abs(h - self._inverse[0]).sum() / h.sum()) if self._inverse else np.inf
-        if not self._inverse or not change <= (STALE if EXACT < forcing <= STALE else 0):
-            terms = self.problem.design, self._Q, h, self.problem.fit_intercept
-            if self.methods[0] is Method.SVD:
-                self._inverse = h, stacked_inverse(*terms)
-            elif inverse := hessian_inverse(*terms, np.float32 if self.rough else np.float64):
-                self._inverse = h, inverse
-            else:
-                return None
-            change = 0.0
-        return Step(-self._inverse[1](g), change, unseen=np.inf if change else 0.0)
-
-    @cached_property
-    def _Q(self) -> Array:
-        return self.problem.penalty.matrix(self.problem.design.shape[1])
-
-# %% ../../nbs/3_solver/05_newton.ipynb #29bb58ef
+# %% ../../nbs/3_solver/05_newton.ipynb #336b1d36
 NEGLIGIBLE = 0.25  # of the tolerance; the true gain can be twice the decrement, as when e⁻ˣ falls
 ENOUGH = 0.8  # of the tolerance; the next gradient is not quite the residual
 
@@ -190,7 +209,7 @@ class Newton:
 
     def __init__(self, problem: Problem, curvature: Curvature, tol: float) -> None:
         self.problem, self.tol = problem, tol
-        self.systems = Systems(problem, methods_for(problem, curvature))
+        self.systems = Systems(methods_for(problem, curvature))
         self._checking = False
         self._norm, self._residual, self._gain = np.inf, 0.0, 0.0  # of the last step
 
@@ -204,14 +223,14 @@ class Newton:
             self.systems.fail()
         error = max(abs(model.norm / self._norm - self._residual), abs(length - 1))
         forcing = EXACT if checking else forcing_term(self.problem, error)
-        penalty, room = self.problem.penalty, target - model.intercept_gain
+        penalty, room = self.problem.penalty, target - model.intercepts.gain
 
         def stop(square: float, fall: float) -> bool:  # the target falls with the objective
             return square <= ENOUGH * 4 * penalty.convexity * (room - self.tol * fall)
 
         solve = partial(self.systems.solve, forcing=forcing, stop=stop)
         step = active_set_step(model, solve) if penalty.l1 else solve(model, model.gradient, None)
-        gain = model.intercept_gain - dot(model.gradient, step.coef) / 2
+        gain = model.intercepts.gain - dot(model.gradient, step.coef) / 2
         trusted = checking or (self.problem.loss.quadratic and not penalty.l1)
         if trusted and abs(gain) + step.unseen <= NEGLIGIBLE * target:
             return None

@@ -5,14 +5,16 @@
 # %% auto #0
 __all__ = ['solve_path']
 
-# %% ../../nbs/3_solver/09_path.ipynb #b16e966f
-from collections.abc import Iterator
+# %% ../../nbs/3_solver/09_path.ipynb #825c1d86
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ..compute.arrays import Array
 from ..compute.parallel import serial_blas
+from .quadratic import Point
 from .solve import Problem, Solution, solve
 
 # %% ../../nbs/3_solver/09_path.ipynb #01aaf294
@@ -25,43 +27,56 @@ def _next_start(fits: list[Solution], l1s: Array) -> Solution | None:
     intercept = last.intercept + t * (last.intercept - older.intercept)
     return last._replace(coef=np.where(coef * last.coef > 0, coef, 0), intercept=intercept)
 
-# %% ../../nbs/3_solver/09_path.ipynb #d81d75c3
+# %% ../../nbs/3_solver/09_path.ipynb #962166bc
 @serial_blas()
-def _pressure(problem: Problem, coef: Array, scores: Array) -> Array:
-    """The λ (d,) below which each feature would leave zero; infinite if it is in the model."""
-    prior, v = problem.penalty(coef, 2.0), problem.penalty.strengths[:, 0]
-    gradient = np.abs(problem.design.adjoint(problem.loss(scores).gradient, base=prior)).max(axis=1)
-    return np.where(coef.any(axis=1) | (v == 0), np.inf, gradient / np.where(v > 0, v, 1))
+def _pressures(problem: Problem, fits: Sequence[Solution | Point]) -> Array:
+    """The λ (fits, d) below which each feature would leave zero; infinite if it is in the model."""
+    coef, v = np.hstack([fit.coef for fit in fits]), problem.penalty.strengths
+    slopes = np.hstack([problem.loss(fit.scores).gradient for fit in fits])
+    gradient = np.abs(problem.design.adjoint(slopes, base=problem.penalty(coef, 2.0)))
+    pressure = np.where((coef != 0) | (v == 0), np.inf, gradient / np.where(v > 0, v, 1))
+    return pressure.T.reshape(len(fits), -1, len(coef)).max(axis=1)
+
+# %% ../../nbs/3_solver/09_path.ipynb #3a983bac
+_SPARE = 200  # a product with so few more columns takes no longer
 
 
-def _solve_among(
-    problem: Problem, kept: Array, start: Solution | None, tol: float, max_iter: int
-) -> Solution:
-    """The fit that uses only the features in the mask `kept` (d,)."""
-    if kept.all():
-        return solve(problem, start, tol, max_iter)
-    narrow, coef = (
-        problem.among(np.flatnonzero(kept)),
-        np.zeros((len(kept), problem.loss.y.shape[1])),
-    )
-    fit = solve(narrow, start and start._replace(coef=start.coef[kept]), tol, max_iter)
-    coef[kept] = fit.coef
-    return fit._replace(coef=coef)
+def _working_set(pressure: Array, l1: float) -> Array:
+    """The positions of the features worth fitting with, from `l1` down a few steps."""
+    size = min(2 * int(np.count_nonzero(pressure >= l1)) + _SPARE, len(pressure))
+    return np.sort(np.argpartition(-pressure, size - 1)[:size])
 
-# %% ../../nbs/3_solver/09_path.ipynb #655eb3e2
+# %% ../../nbs/3_solver/09_path.ipynb #e6926309
+_RUN = 4  # values; over more, the working set goes out of date
+
+
+@serial_blas()
+def _run(
+    problem: Problem, kept: Array, before: list[Solution], l1s: Array, done: int, *limits: Any
+) -> list[Solution]:
+    """Fits on the features `kept` at the values from `l1s[done]`, given up to two fits `before`."""
+    d, found = problem.design.shape[1], []
+    narrow = problem.among(kept) if len(kept) < d else problem
+    fits = [fit._replace(coef=fit.coef[kept]) for fit in before]
+    for i in range(done, min(done + _RUN, len(l1s))):
+        here = replace(narrow, penalty=replace(narrow.penalty, l1=float(l1s[i])))
+        fits.append(fit := solve(here, _next_start(fits[-2:], l1s[: i + 1]), *limits))
+        found.append(fit._replace(coef=np.zeros((d, fit.coef.shape[1]))))
+        found[-1].coef[kept] = fit.coef
+    return found
+
+# %% ../../nbs/3_solver/09_path.ipynb #e05fc5e9
 def solve_path(problem: Problem, l1s: Array, tol: float, max_iter: int) -> Iterator[Solution]:
     """The solutions at each of the falling values `l1s` (m,)."""
-    origin, fits = problem.origin(), list[Solution]()
-    pressure = _pressure(problem, origin.coef, origin.scores)
-    for i, l1 in enumerate(l1s):
-        here = replace(problem, penalty=replace(problem.penalty, l1=float(l1)))
-        fit, kept = _next_start(fits, l1s[: i + 1]), np.zeros(len(pressure), bool)
-        wanted = pressure >= min(2 * l1 - l1s[max(i - 1, 0)], pressure.max())
-        while (wanted & ~kept).any():
-            kept |= wanted
-            fit = _solve_among(here, kept, fit, tol, max_iter)
-            pressure = _pressure(here, fit.coef, fit.scores)
-            wanted = pressure > l1
-        assert fit is not None  # the first round always runs
-        fits = [*fits[-1:], fit]
-        yield fit
+    last, done, pressure = list[Solution](), 0, _pressures(problem, [problem.origin()])[0]
+    while done < len(l1s):
+        kept = _working_set(pressure, l1s[done])
+        fits = _run(problem, kept, last, l1s, done, tol, max_iter)
+        for fit, pressure in zip(fits, _pressures(problem, fits)):
+            if np.count_nonzero(pressure > l1s[done]) > np.count_nonzero(
+                pressure[kept] > l1s[done]
+            ):
+                pressure[kept] = np.inf
+                break
+            last, done = [*last[-1:], fit], done + 1
+            yield fit
