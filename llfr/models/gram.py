@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['shifted_solve', 'block_width', 'kernel_features']
 
-# %% ../../nbs/4_models/08_gram.ipynb #ae9197fd
+# %% ../../nbs/4_models/08_gram.ipynb #5d9b74be
 from collections.abc import Sequence
 from functools import partial
 
@@ -14,27 +14,37 @@ import numpy as np
 from ..compute.arrays import Array
 from ..solver.design import DenseDesign, Design
 from ..compute.dense import gram
-from ..compute.kernels import BLOCK, advance, aligned, dot, turn
+from ..compute.kernels import BLOCK, aligned, dot, sweep
 from ..compute.parallel import compiled, progress, together
 from ..objective.penalty import Roughness
 
-# %% ../../nbs/4_models/08_gram.ipynb #4b070b88
+# %% ../../nbs/4_models/08_gram.ipynb #27a87dec
 @compiled
-def _follow(x: Array, p: Array, r: Array, step: float, zeta: float, momentum: float) -> None:
+def _reduce(r: Array, Rp: Array, step: float) -> float:
+    """r −= step·Rp. Returns Σ r²."""
+    square = 0.0
+    for i in range(len(r)):
+        r[i] -= np.float32(step) * Rp[i]
+        square += float(np.float64(r[i]) * r[i])
+    return square
+
+
+@compiled
+def _follow(x: Array, p: Array, r: Array, step: float, zeta: float, momentum: float) -> float:
+    """x += step·p, and then p = ζ·r + momentum·p."""
     for i in range(len(x)):
         x[i] += np.float32(step) * p[i]
         p[i] = np.float32(zeta) * r[i] + np.float32(momentum) * p[i]
+    return 0.0
 
-# %% ../../nbs/4_models/08_gram.ipynb #d2b5a54c
+# %% ../../nbs/4_models/08_gram.ipynb #99408352
 def shifted_solve(R: Roughness, ratios: Sequence[float], B: Array, tol: float = 1e-3) -> Array:
-    """(R + r·I)⁻¹B for each r in `ratios`: (len(ratios), d, K), to about `tol`."""
-    hardest, size = min(ratios), np.sqrt(dot(B, B)) or 1.0
-    shifts = np.subtract(ratios, hardest)
-    x, r, p, ones = (aligned(B.shape, np.float32) for _ in range(4))
-    x[:], r[:], p[:], ones[:] = 0, B / size, B / size, 1
-    solutions = np.zeros((len(ratios), B.size), np.float32)
-    directions = np.tile(p.reshape(-1), (len(ratios), 1))
-    zeta = older = np.ones(len(ratios))
+    """(R + r·I)⁻¹B for each r in `ratios`: (len(ratios), d, K), to about `tol`, in B's type."""
+    hardest, size = min(ratios), float(np.sqrt(dot(B, B))) or 1.0
+    shifts, r = np.subtract(ratios, hardest), (B / size).astype(np.float32).ravel()
+    solutions, directions = (aligned((len(ratios), B.size), np.float32) for _ in range(2))
+    solutions[:], directions[:] = 0, r
+    p, zeta, older = directions[shifts.argmin()].reshape(B.shape), *np.ones((2, len(ratios)))
     square, last_step, momentum = dot(r, r), 1.0, 0.0
     for taken in range(5000):
         active = np.flatnonzero(zeta**2 * square > (tol if taken >= 8 else min(tol, 1e-4)) ** 2)
@@ -42,16 +52,20 @@ def shifted_solve(R: Roughness, ratios: Sequence[float], B: Array, tol: float = 
             break
         Rp = R(p, shift=hardest)
         step, previous = square / dot(p, Rp), square
-        square = advance(x, r, p, Rp, ones, step)[0]
+        square = sweep(_reduce, (r, Rp.ravel()), step)
         change = 1 / (1 + shifts * step + momentum * step / last_step * (1 - older))
         zeta, older, last_step, momentum = zeta * change, change, step, square / previous
-        turn(p, r, ones, momentum)
         for s in active:
             factors = step * change[s], zeta[s], momentum * change[s] ** 2
-            _follow(solutions[s], directions[s], r.reshape(-1), *factors)
-    return np.multiply(solutions, size, dtype=np.float64).reshape(len(ratios), *B.shape)
+            sweep(_follow, (solutions[s], directions[s], r), *factors)
+    Z = solutions.astype(B.dtype, copy=False)
+    Z *= size
+    return Z.reshape(len(ratios), *B.shape)
 
-# %% ../../nbs/4_models/08_gram.ipynb #66eee169
+# %% ../../nbs/4_models/08_gram.ipynb #a83496a8
+_ROUGH = 0.1  # the residual that is left; neighbouring ratios differ by far more
+
+
 def _root(S: Array) -> tuple[Array, Array]:
     """E and s with S ≈ E·diag(s²)·Eᵀ, leaving out directions that are only rounding error."""
     values, vectors = np.linalg.eigh((S + S.T) / 2)
@@ -64,7 +78,7 @@ def _blocks(A: Array, width: int) -> list[Array]:
     padded = np.pad(A, [(0, 0), (0, -A.shape[1] % width)])
     return [padded[:, j : j + width] for j in range(0, A.shape[1], width)]
 
-# %% ../../nbs/4_models/08_gram.ipynb #5a572c66
+# %% ../../nbs/4_models/08_gram.ipynb #7628cb25
 def block_width(d: int) -> int:
     """How many systems to solve at once; fewer for very many features, to bound the work space."""
     return BLOCK if d <= 2**17 else 8 if d <= 2**21 else 1
@@ -81,7 +95,7 @@ def _plain_kernel(design: Design) -> Array:
         K = np.hstack([design.forward(design.adjoint(A)) for A in blocks])[:, :n]
     return K - K.mean(axis=0)
 
-
+# %% ../../nbs/4_models/08_gram.ipynb #8eff83c6
 def kernel_features(design: Design, R: Roughness | None, ratios: Sequence[float]) -> list[Array]:
     """Φ (n, rank) with ΦΦᵀ = XXᵀ, then with ΦΦᵀ = X(R + r·I)⁻¹Xᵀ for each ratio; X is centred."""
     width, dense = block_width(design.shape[1]), isinstance(design, DenseDesign)
@@ -93,9 +107,9 @@ def kernel_features(design: Design, R: Roughness | None, ratios: Sequence[float]
     precision = np.float32 if dense and 1e-15 < 1e-3 * s[-1] < s[0] < 1e15 else np.float64
 
     def solved(A: Array) -> list[Array]:
-        Z = shifted_solve(R, ratios, design.adjoint(A), tol=0.03)
+        Z = shifted_solve(R, ratios, design.adjoint(A.astype(precision)), _ROUGH)
         bar.update(width)
-        return np.hsplit(design.forward(np.hstack(list(Z), dtype=precision)), len(ratios))
+        return [design.forward(part) for part in Z]
 
     def features(blocks: list[Array]) -> Array:
         middle = to_basis.T @ np.hstack(blocks)[:, : len(s)]

@@ -5,22 +5,36 @@
 # %% auto #0
 __all__ = ['FEW_ROWS', 'Tuned', 'tune']
 
-# %% ../../nbs/4_models/11_tuning.ipynb #91b94667
+# %% ../../nbs/4_models/11_tuning.ipynb #6c0e93e9
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from ..compute.arrays import Array
 from ..compute.blocks import GATHERED, RowBlocks
 from ..compute.parallel import progress, serial_blas, together
 from ..compute.rows import take_rows
-from .candidates import Candidate, Grid, loosened
-from .evidence import GRAPH_MARGIN, RidgePath, agreement, evidence, verdict
+from .candidates import Candidate, loosened
+from llfr.models.evidence import (
+    GRAPH_MARGIN,
+    RidgePath,
+    graph_margin,
+    scaled_design,
+    verdict,
+    weigh,
+)
 from .gram import kernel_features
-from .scales import gain, moderated, outliers, relevance, unit_factors
+from llfr.models.scales import (
+    Scales,
+    in_like_units,
+    outlying_rows,
+    relevance_factors,
+    standardised,
+    weigh_scales,
+)
 from .signature import elastic_net
 from llfr.models.validation import (
     USUAL_WIDTH,
@@ -30,16 +44,15 @@ from llfr.models.validation import (
     Search,
     by_row,
     climb,
-    effective_rows,
     rescaled,
-    tuning_folds,
+    search_of,
 )
 from ..objective.losses import Logistic, Softmax, Squared
 from ..objective.penalty import Penalty
-from ..solver.design import Design, in_memory, variances
+from ..solver.design import in_memory
 from ..solver.solve import Problem, Solution
 
-# %% ../../nbs/4_models/11_tuning.ipynb #3283c35d
+# %% ../../nbs/4_models/11_tuning.ipynb #03e56135
 FEW_ROWS = 600  # kernels cost a solve for each row, and cross-validation a few hundred in all
 _MOST_SOLVED = FEW_ROWS * 2**17  # rows times features; past it, the kernels take minutes
 _FIRST_RATIOS = 6  # smaller ones make the solves slow, and are weighed only if the evidence asks
@@ -49,113 +62,90 @@ _RATIO, _WIDTH, _DEPTH, _TRADE = (1, 0, 0), (0, 1, 0), (0, 0, 2), (0, 2, -2)  # 
 
 
 class _Choice(NamedTuple):
-    """A candidate, its cost in nats, and a fit to start from."""
+    """A candidate, its cost in nats unless it has already won, and a fit to start from."""
 
     candidate: Candidate
-    cost: float
+    cost: float = -np.inf
     start: Solution | None = None
 
-# %% ../../nbs/4_models/11_tuning.ipynb #6ee9174d
-_FAINT = 1e-3  # nats; more than rounding
-
-
-def _data(design: Design) -> Any:
-    return design.X  # type: ignore[attr-defined]
-
-
-def _measurements(search: Search) -> bool:
-    """Whether most values differ from row to row, judging by a few rows."""
-    rows = np.argsort(search.sample.ranks)
-    X = take_rows(_data(search.problem.design), rows[:: 1 + len(rows) // 16])
-    varying = (X[[0] * X.shape[0]] != X).sum()  # a design may have moved its origin
-    return bool(2 * varying > (X.shape[0] - 1) * X.shape[1])
-
-
-def _margin(search: Search) -> float:
-    grid = search.grid
-    if grid.R is None or (type(search.problem.loss) is Logistic and not _measurements(search)):
-        return _FAINT
-    return GRAPH_MARGIN * (1 - agreement(grid.R, grid.probes))
-
-# %% ../../nbs/4_models/11_tuning.ipynb #e192c2b6
+# %% ../../nbs/4_models/11_tuning.ipynb #b9179324
 def _weigh_graph(search: Search) -> tuple[int, Array, list[float]]:
     """The ratio that the evidence supports, its features, and each ratio's lead over no graph."""
-    grid, design, loss = search.grid, search.problem.design, search.problem.loss
-    if search.problem.penalty.factor is not None:
-        design = in_memory(_data(design) @ sparse.diags_array(np.sqrt(grid.scales[:, 0])))
-    weigh = partial(evidence, loss=loss, groups=search.sample.groups, n=grid.n)
-    kernels = kernel_features(
-        design, grid.R, [] if grid.R is None else grid.ratios[1:_FIRST_RATIOS]
-    )
-    found = together(*(partial(weigh, features) for features in kernels))
-    if len(found) > 1 and found[-1] > max(found[:-1]) + GRAPH_MARGIN:
-        kernels += kernel_features(design, grid.R, grid.ratios[_FIRST_RATIOS:])[1:]
-        found += [weigh(features) for features in kernels[_FIRST_RATIOS:]]
-    ratio, rows = verdict(found, _margin(search), loss.y.shape[1]), loss.weights[:, 0] > 0
+    grid, margin = search.grid, graph_margin(search)
+    kernels, leads = weigh(search, [] if grid.R is None else grid.ratios[1:_FIRST_RATIOS])
+    if verdict(leads, margin) == _FIRST_RATIOS - 1:
+        more, their_leads = weigh(search, grid.ratios[_FIRST_RATIOS:])
+        kernels, leads = kernels + more[1:], leads + their_leads[1:]
+    ratio, rows = verdict(leads, margin), search.sample.weights > 0
     wide, plain = (np.var(kernels[i][rows], axis=0).sum() for i in (ratio, 0))
     grid.widening[ratio] = float(wide / plain)
-    return ratio, kernels[ratio], [value - found[0] for value in found]
+    return ratio, kernels[ratio], leads
 
-# %% ../../nbs/4_models/11_tuning.ipynb #88931b66
-def _width_on(features: Array, search: Search, ratio: int) -> Candidate:
-    if type(loss := search.problem.loss) is Squared:
-        rows, groups = loss.weights[:, 0] > 0, search.sample.groups
-        path = RidgePath(features[rows], loss.y[rows], loss.weights[rows], groups[rows])
-        cost = partial(search.cost, lambda p: path.error(p.alpha or p.gamma))
-        return min((Candidate(ratio, width) for width in search.widths), key=cost)
-    validate, design = CrossValidation(search.folds, search.n_jobs), in_memory(features)
+# %% ../../nbs/4_models/11_tuning.ipynb #9369b877
+def _climb_on(features: list[Array], search: Search, ratio: int) -> Candidate:
+    """The best width on features that stand for `ratio`: the same in all folds, or one for each."""
+    validate, loss = CrossValidation(search.folds, search.n_jobs), search.problem.loss
+    designs = [in_memory(part) for part in features]
 
     def held_out(p: Penalty) -> float:
-        return validate(Problem(design, loss, Penalty(gamma=p.alpha or p.gamma)))
+        return validate(
+            *(Problem(part, loss, Penalty(gamma=p.alpha or p.gamma)) for part in designs)
+        )
 
     return climb(partial(search.cost, held_out), Candidate(ratio, width=2), [_WIDTH])
 
-# %% ../../nbs/4_models/11_tuning.ipynb #b773728e
+
+def _width_on(features: Array, search: Search, ratio: int) -> Candidate:
+    if type(loss := search.problem.loss) is not Squared:
+        return _climb_on([features], search, ratio)
+    rows, groups = loss.weights[:, 0] > 0, search.sample.groups
+    path = RidgePath(features[rows], loss.y[rows], loss.weights[rows], groups[rows])
+    cost = partial(search.cost, lambda p: path.error(p.alpha or p.gamma))
+    return min((Candidate(ratio, width) for width in search.widths), key=cost)
+
+# %% ../../nbs/4_models/11_tuning.ipynb #3a5e0325
 def _in_full(
-    search: Search, start: Candidate, moves: list[Move], factors: list[Array] | None = None
+    search: Search, start: Candidate, moves: list[Move], factors: Sequence[Array] = ()
 ) -> _Choice:
-    """The end of a climb."""
-    validate = CrossValidation(search.folds, search.n_jobs, factors)
+    """The end of a climb. Each fold may have its own `factors` (d,) on the penalty."""
+    validate = CrossValidation(search.folds, search.n_jobs)
+
+    def held_out(penalty: Penalty) -> float:
+        problem = replace(search.problem, penalty=penalty)
+        return validate(*([rescaled(problem, v) for v in factors] or [problem]))
+
     with progress("Tuning") as bar:
 
         @cache
         def cost(candidate: Candidate) -> float:
             bar.update()
-            return search.cost(lambda p: validate(replace(search.problem, penalty=p)), candidate)
+            return search.cost(held_out, candidate)
 
-        best = climb(cost, start, moves)
+        best = climb(cost, start, moves, least := search.worthwhile(cost(start)))
         plain, flat = best._replace(ratio=0), Candidate(0, search.widths[0])
-        if "alpha" in search.grid.auto and cost(plain) <= cost(best) + _margin(search):
-            best = climb(cost, plain, [move for move in moves if move != _RATIO])
+        if "alpha" in search.grid.auto and cost(plain) <= cost(best) + graph_margin(search):
+            best = climb(cost, plain, [move for move in moves if move != _RATIO], least)
         if search.grid.n_covariates and _WIDTH in moves:
             best = flat if cost(flat) <= cost(best) + _COVARIATES_MARGIN else best
         return _Choice(best, cost(best), validate.starts[0])
 
-# %% ../../nbs/4_models/11_tuning.ipynb #0d7cc0ac
-_FEWEST_ROWS, _FEWEST_PER_CLASS = 20, 5
-_ROWS_PER_FEATURE = 10  # with more, the prior hardly matters
+# %% ../../nbs/4_models/11_tuning.ipynb #c955f4da
+def _with_scales(search: Search, scales: Scales) -> _Choice:
+    """The best width for the learned scales."""
+    if not _kernels_serve(search):
+        start = Candidate(0, 0 if search.grid.n_covariates else 2)
+        return _in_full(search, start, [_WIDTH], scales.factors)
+    if type(search.problem.loss) is Squared:
+        errors = {Candidate(0, w): error for w, error in zip(search.widths, scales.errors)}
+        return _Choice(min(errors, key=lambda c: search.cost(lambda _: errors[c], c)))
 
+    def features(factors: Array) -> Array:
+        design = scaled_design(search, search.grid.scales[:, 0] / factors)
+        return kernel_features(design, None, [])[0]
 
-def _relevance_factors(search: Search, rows: Array) -> Array:
-    """What the factors (d,) are multiplied by, for the relevance learned from a mask of rows."""
-    grid, share = search.grid, search.sample.weights @ rows
-    prior = relevance(search.problem, rows, grid.n * share) * grid.variance
-    return np.where((grid.scales[:, 0] > 0) & (prior > 0), grid.scales[:, 0] / prior, 1.0)
+    return _Choice(_climb_on(together(*(partial(features, v) for v in scales.factors)), search, 0))
 
-
-def _weigh_scales(search: Search) -> tuple[float, list[Array]]:
-    """The lead of relevance over plain ridge, and each fold's factors."""
-    problem, n, (_, d) = search.problem, search.grid.n, search.problem.design.shape
-    K = problem.loss.y.shape[1]
-    fewest = max(_FEWEST_ROWS, _FEWEST_PER_CLASS * K * (type(problem.loss) is Softmax))
-    if not fewest <= round(n) < _ROWS_PER_FEATURE * d or not _measurements(search):
-        return -np.inf, []
-    factors = together(*(partial(_relevance_factors, search, ~fold) for fold in search.folds))
-    priors = [search.grid.scales[:, 0] / factor for factor in factors]
-    lead = gain(problem, search.sample, search.folds, priors, n)
-    return lead * (K - (type(problem.loss) is Softmax)), factors
-
-# %% ../../nbs/4_models/11_tuning.ipynb #f9bdd1fb
+# %% ../../nbs/4_models/11_tuning.ipynb #905c5737
 @dataclass
 class Tuned:
     """The chosen penalty, each candidate's held-out loss, and the evidence for each ratio."""
@@ -170,73 +160,68 @@ def _few(n: int, d: int) -> bool:
     return n <= FEW_ROWS and n * d <= _MOST_SOLVED
 
 
-def _kernels_serve(problem: Problem) -> bool:
-    v, lazy = problem.penalty.factor, isinstance(_data(problem.design), RowBlocks)
-    scalable = v is None or (v.all() and not lazy)
+def _kernels_serve(search: Search) -> bool:
+    problem, v = search.problem, search.problem.penalty.factor
+    scalable = v is None or (v.all() and not isinstance(search.X, RowBlocks))
     return bool(problem.fit_intercept and scalable and _few(*problem.design.shape))
 
-# %% ../../nbs/4_models/11_tuning.ipynb #a2b2a93d
-def _first_lead(search: Search, start: Candidate) -> float:
-    """The nats by which the graph beats no graph at the start of a climb."""
-    if not start.ratio:
-        return 0.0
-    validate, problem = CrossValidation(search.folds, search.n_jobs), search.problem
-    cost = partial(replace(search, scores=[]).cost, lambda p: validate(replace(problem, penalty=p)))
-    return cost(start._replace(ratio=0)) - cost(start)
+# %% ../../nbs/4_models/11_tuning.ipynb #9e2fd738
+_GRAPH_WEIGHT = 3
 
 
+def _outclassed(search: Search, result: Tuned, to_beat: float) -> bool:
+    """Whether the graph, at the usual ratio, falls short of `to_beat` by over the margin."""
+    grid, start, lead = search.grid, Candidate(), 0.0
+    if to_beat < GRAPH_MARGIN or grid.n_covariates:
+        return False
+    if grid.R is not None and _kernels_serve(search):
+        lead = weigh(search, [ratio := grid.ratios[start.ratio]])[1][1]
+        result.evidence = {grid.ratios[0]: 0.0, ratio: lead}
+    elif grid.R is not None:
+        validate, aside = CrossValidation(search.folds, search.n_jobs), replace(search, scores=[])
+        cost = partial(aside.cost, lambda p: validate(replace(search.problem, penalty=p)))
+        lead = cost(start._replace(ratio=0)) - cost(start)
+    return _GRAPH_WEIGHT * lead + GRAPH_MARGIN < to_beat
+
+# %% ../../nbs/4_models/11_tuning.ipynb #846cfcde
 def _smooth(search: Search, result: Tuned, to_beat: float) -> _Choice | None:
     """The best ratio and width, or None if the evidence shows a lead of less than `to_beat`."""
     grid, auto = search.grid, search.grid.auto
     both = "gamma" in auto and ("alpha" in auto or grid.R is None)
     start = Candidate(0 if grid.R is None else 3, 0 if grid.n_covariates else USUAL_WIDTH)
-    if both and _kernels_serve(search.problem):
+    if _outclassed(search, result, to_beat):
+        return None
+    if both and _kernels_serve(search):
         ratio, features, leads = _weigh_graph(search)
         result.evidence = dict(zip(grid.ratios, leads))
-        if leads[ratio] + GRAPH_MARGIN * (ratio > 0) < to_beat:  # a near tie goes to the graph
+        if _GRAPH_WEIGHT * max(leads[ratio], 0) < to_beat:
             return None
         start = _width_on(features, search, ratio)
         if not search.problem.penalty.l1:
-            return _Choice(start, -np.inf)  # it has already beaten its rival
+            return _Choice(start)
         search.scores.clear()  # they did not count the L1 term
-    elif (
-        to_beat > 0
-        and not grid.n_covariates
-        and _first_lead(search, start) + GRAPH_MARGIN < to_beat
-    ):
-        return None
     return _in_full(search, start, [_WIDTH, _RATIO] if both and grid.R is not None else [_WIDTH])
 
-# %% ../../nbs/4_models/11_tuning.ipynb #7a3a4983
+# %% ../../nbs/4_models/11_tuning.ipynb #e516a2d7
 def _quadratic(search: Search, result: Tuned) -> tuple[Candidate, bool]:
     """The best ratio and width, and whether learned scales go with them."""
-    learns = "penalty_factor" in search.grid.auto and "l1" not in search.grid.auto
-    lead, factors = _weigh_scales(search) if learns else (-np.inf, [])
-    best, rival = _smooth(search, result, lead), replace(search, scores=[])
-    if best is None or (lead > 0 and best.cost > -np.inf):
-        width = 0 if search.grid.n_covariates else 2
-        scaled = _in_full(rival, Candidate(0, width), [_WIDTH], factors)
+    ours = "penalty_factor" in search.grid.auto and "l1" not in search.grid.auto
+    scales, rival = weigh_scales(search) if ours else Scales(), replace(search, scores=[])
+    best = _smooth(search, result, scales.lead)
+    if best is None or (scales.lead > 0 and best.cost > -np.inf):
+        scaled = _with_scales(rival, scales)
         if best is None or scaled.cost < best.cost:
             search.scores, result.start = rival.scores, scaled.start
             return scaled.candidate, scaled.candidate.width > search.widths[0]
     result.start = best.start
     return best.candidate, False
 
-# %% ../../nbs/4_models/11_tuning.ipynb #bdced174
-def _standardised(search: Search) -> Search:
-    problem, grid = search.problem, search.grid
-    spread = (variances(problem.design, problem.loss.weights) * grid.scales)[:, 0]
-    deviations = np.sqrt(moderated(spread, grid.n))
-    problem = rescaled(problem, deviations / np.median(deviations) * np.sqrt(grid.scales[:, 0]))
-    grid = Grid(problem, grid.auto, grid.n, grid.ranks, grid.n_covariates)
-    return replace(search, problem=problem, grid=grid)
-
-
+# %% ../../nbs/4_models/11_tuning.ipynb #e4d29f72
 def _with_l1(search: Search, best: Candidate) -> Penalty:
     search.scores.clear()
     auto, net, tied = search.grid.auto, search, "gamma" in search.grid.auto
-    if "penalty_factor" in auto and _measurements(search):
-        net = _standardised(search)
+    if "penalty_factor" in auto and search.measurements:
+        net = standardised(search)
     penalty, cost = elastic_net(net, net.grid(best._replace(ratio=0) if tied else best), tied)
     if tied and best.ratio:
         smooth = _in_full(search, best._replace(depth=_FIRST_DEPTH), [_DEPTH, _WIDTH, _TRADE])
@@ -244,7 +229,7 @@ def _with_l1(search: Search, best: Candidate) -> Penalty:
             return search.grid(smooth.candidate)
     return penalty
 
-# %% ../../nbs/4_models/11_tuning.ipynb #7a65dd76
+# %% ../../nbs/4_models/11_tuning.ipynb #71cc9fd4
 def _unvalidated(search: Search) -> Candidate:
     totals, grid = np.bincount(search.sample.strata, search.sample.weights), search.grid
     even = isinstance(search.problem.loss, Logistic | Softmax) and np.ptp(totals[totals > 0]) < 1e-9
@@ -253,48 +238,26 @@ def _unvalidated(search: Search) -> Candidate:
     )
 
 
-def _in_like_units(problem: Problem, sample: Sample, folds: list[Array], n: float) -> Problem:
-    if ((factors := unit_factors(problem)) == 1).all():
-        return problem
-    if folds and gain(problem, sample, folds, [1 / factors] * len(folds), n) < -GRAPH_MARGIN:
-        return problem
-    return rescaled(problem, factors)
-
-
-def _tune(
-    problem: Problem, auto: set[str], sample: Sample, n_jobs: int | None, n_covariates: int
-) -> Tuned:
-    folds = tuning_folds(sample, n := effective_rows(problem.loss, sample.groups))
-    problem = _in_like_units(problem, sample, folds, n) if "penalty_factor" in auto else problem
-    grid, result = Grid(problem, auto, n, sample.ranks, n_covariates), Tuned(problem.penalty)
-    search = Search(problem, grid, sample, folds, n_jobs)
-    if not folds or not grid.variance:
+def _tune(search: Search) -> Tuned:
+    search = in_like_units(search) if "penalty_factor" in search.grid.auto else search
+    problem, grid, auto = search.problem, search.grid, search.grid.auto
+    result = Tuned(problem.penalty)
+    if not search.folds or not grid.variance:
         return Tuned(grid(_unvalidated(search)))
     best, scaled = _quadratic(search, result) if auto - {"l1"} else (Candidate(ratio=0), False)
     if "l1" in auto:
         return Tuned(_with_l1(search, best), search.scores, result.evidence)
     chosen = replace(problem, penalty=grid(best))
     if scaled:
-        chosen = rescaled(chosen, _relevance_factors(search, sample.weights > 0))
+        chosen = rescaled(chosen, relevance_factors(search, search.sample.weights > 0))
     return replace(result, penalty=chosen.penalty, scores=search.scores)
 
-# %% ../../nbs/4_models/11_tuning.ipynb #4004bc09
-def _outlying_rows(problem: Problem, sample: Sample) -> Array:
-    """A mask (n,) of the rows that tuning should not see."""
-    w, v, strata = sample.weights, problem.penalty.strengths, sample.strata
-    directions = np.random.default_rng(0).uniform(-1, 1, (problem.design.shape[1], 8))
-    rows = problem.design.forward(directions / np.sqrt(np.where(v > 0, v, np.inf)))[w > 0]
-    rows -= np.median(rows, axis=0)
-    odd = w > 0
-    odd[w > 0] = outliers(w[w > 0]) | outliers(np.sqrt(np.einsum("ij,ij->i", rows, rows)))
-    return np.asarray(odd & (np.bincount(strata, w * ~odd) > 0)[strata])
-
-# %% ../../nbs/4_models/11_tuning.ipynb #a982fd17
+# %% ../../nbs/4_models/11_tuning.ipynb #aa0e29f5
 def _on_sample(problem: Problem, sample: Sample) -> tuple[Problem, Sample]:
     """The problem under the sample's weights, less its rows of no weight if that is cheap."""
     sample = sample._replace(weights=sample.weights / sample.weights.sum())
     design, loss = problem.design, replace(problem.loss, weights=sample.weights[:, None])
-    rows, X = np.flatnonzero(sample.weights), _data(design)
+    rows, X = np.flatnonzero(sample.weights), design.X  # type: ignore[attr-defined]
     too_large = isinstance(X, RowBlocks) and design.size * len(rows) > GATHERED * X.shape[0]
     if _few(len(rows), design.shape[1]) and not too_large:
         rows = rows[np.argsort(sample.ranks[rows])]
@@ -306,7 +269,7 @@ def _on_sample(problem: Problem, sample: Sample) -> tuple[Problem, Sample]:
         sample = sample._replace(ranks=np.argsort(np.lexsort((sample.ranks, sample.weights == 0))))
     return replace(problem, design=design, loss=loss), sample
 
-# %% ../../nbs/4_models/11_tuning.ipynb #07a24f55
+# %% ../../nbs/4_models/11_tuning.ipynb #34c65a24
 @serial_blas()
 @np.errstate(all="ignore")  # a hopeless candidate may overflow, and then simply loses
 def tune(
@@ -317,11 +280,11 @@ def tune(
     n_covariates: int = 0,
 ) -> Tuned:
     """Choose what `auto` names, of "alpha", "gamma", "l1" and "penalty_factor"."""
-    odd, p = _outlying_rows(problem, sample), problem.penalty
+    odd, p = outlying_rows(problem, sample), problem.penalty
     share = float(sample.weights[~odd].sum()) if odd.any() else 1.0
     same = replace(p, alpha=p.alpha / share, gamma=p.gamma / share, l1=p.l1 / share)
     rest, sample = _on_sample(problem, sample._replace(weights=sample.weights * ~odd))
-    found = _tune(replace(rest, penalty=same), auto, sample, n_jobs, n_covariates)
+    found = _tune(search_of(replace(rest, penalty=same), auto, sample, n_jobs, n_covariates))
     strengths = {name: share * getattr(found.penalty, name) for name in auto - {"penalty_factor"}}
     chosen = replace(p, **strengths, factor=found.penalty.factor)
     scores = [(share * a, share * g, share * l1, loss) for a, g, l1, loss in found.scores]

@@ -4,22 +4,23 @@
 
 # %% auto #0
 __all__ = ['ENOUGH_HELD_OUT', 'USUAL_WIDTH', 'Move', 'Sample', 'by_row', 'sample_of', 'effective_rows', 'nats', 'tuning_folds',
-           'CrossValidation', 'rescaled', 'Search', 'climb']
+           'CrossValidation', 'rescaled', 'toll', 'Search', 'search_of', 'climb']
 
-# %% ../../nbs/4_models/07_validation.ipynb #0d23f7b4
+# %% ../../nbs/4_models/07_validation.ipynb #4d735a26
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import NamedTuple, TypeAlias
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from ..compute.arrays import Array, Matrix
 from ..compute.blocks import RowBlocks
-from ..compute.rows import row_codes
+from ..compute.rows import row_codes, take_rows
 from .candidates import RATIOS, Candidate, Grid
 from .folds import copy_codes, deal_folds, merge_groups
-from ..objective.losses import Loss, Squared
+from ..objective.losses import Logistic, Loss, Softmax, Squared
 from ..objective.penalty import Penalty
 from ..solver.solve import Problem, Solution, solve
 
@@ -73,7 +74,7 @@ def nats(loss: Loss, value: float, n: float) -> float:
         return float(n * loss.y.shape[1] / 2 * np.log(max(value, 1e-300)))
     return n * value
 
-# %% ../../nbs/4_models/07_validation.ipynb #682195ac
+# %% ../../nbs/4_models/07_validation.ipynb #e6ed1b65
 ENOUGH_HELD_OUT = 400  # independent rows; more would hardly change a choice among coarse steps
 
 
@@ -86,14 +87,22 @@ def tuning_folds(sample: Sample, n: float) -> list[Array]:
     tested, present = (np.bincount(sample.strata[at]) > 0 for at in (np.concatenate(folds), rows))
     if tested.sum() < min(2, int(present.sum())):
         return []
-    enough = folds[: int(np.ceil(ENOUGH_HELD_OUT / n * len(folds) - 1e-6))]
+    enough = folds[: max(1, round(ENOUGH_HELD_OUT / n * len(folds) + 1e-6))]
     return [np.bincount(fold, minlength=len(sample.strata)) > 0 for fold in enough]
 
-# %% ../../nbs/4_models/07_validation.ipynb #dd84ad44
+# %% ../../nbs/4_models/07_validation.ipynb #ae7dd925
 _ROUGHEST, _FINEST = 0.05, 5e-5  # the range of a fold's tolerance
 _SLACK = 1 / 60  # the tolerance, as a share of what the last fit explained
 _FIRST_TOLERANCE = 0.005
 _MOST_STEPS = 30  # a candidate that needs more is too close to singular to win
+
+
+def _may_overfit(problem: Problem, fit: Solution, tol: float) -> bool:
+    """Whether half a nat for each coefficient is more than the tolerance lets pass."""
+    loss, n = problem.loss, 1 / np.sum(problem.loss.weights**2)
+    return fit.coef.size / 2 > nats(loss, (1 + tol) * fit.objective, n) - nats(
+        loss, fit.objective, n
+    )
 
 
 def _fit_fold(problem: Problem, held_out: Array, start: Solution | None) -> tuple[float, Solution]:
@@ -106,29 +115,29 @@ def _fit_fold(problem: Problem, held_out: Array, start: Solution | None) -> tupl
         explained = train.loss(train.origin().scores).value / (start.objective or 1) - 1
         tol = float(np.clip(_SLACK * explained, _FINEST, _ROUGHEST))
     fit = solve(train, start, tol=tol, max_iter=_MOST_STEPS)
-    if not fit.n_iter:  # without a step, the score would be that of the last candidate
+    if not fit.n_iter and _may_overfit(train, fit, tol):
         fit = solve(train, start, tol=0, max_iter=1)
     return problem.loss(fit.scores).value - share * train.loss(fit.scores).value, fit
 
-# %% ../../nbs/4_models/07_validation.ipynb #0e7beaca
+# %% ../../nbs/4_models/07_validation.ipynb #5823befc
 @dataclass
 class CrossValidation:
     """The mean held-out loss of problems that differ only in their penalty.
 
-    `factors` (d,), one for each fold, multiply the penalty's. `follow` starts from the last fit.
+    `follow` starts each fit from the last, not from the best.
     """
 
     folds: list[Array]
     n_jobs: int | None = None
-    factors: list[Array] | None = None
     follow: bool = False
 
     def __post_init__(self) -> None:
         self.parallel, self.best = Parallel(self.n_jobs, prefer="threads"), np.inf
         self.starts: Sequence[Solution | None] = [None] * len(self.folds)
 
-    def __call__(self, problem: Problem) -> float:
-        problems = [rescaled(problem, v) for v in self.factors or []] or [problem] * len(self.folds)
+    def __call__(self, problem: Problem, *others: Problem) -> float:
+        """The loss for one problem, or for one in each fold."""
+        problems = [problem, *others] if others else [problem] * len(self.folds)
         jobs = (delayed(_fit_fold)(*job) for job in zip(problems, self.folds, self.starts))
         parts, fits = zip(*self.parallel(jobs))
         value = sum(parts) / sum(problem.loss.weights[rows].sum() for rows in self.folds)
@@ -142,10 +151,19 @@ def rescaled(problem: Problem, factors: Array) -> Problem:
     penalty = replace(problem.penalty, factor=problem.penalty.strengths[:, 0] * factors)
     return replace(problem, penalty=penalty)
 
-# %% ../../nbs/4_models/07_validation.ipynb #812c8c71
+# %% ../../nbs/4_models/07_validation.ipynb #07c5f4e7
 USUAL_WIDTH = 4  # τ = 100
-_DEPTHS = range(25)
 _TIGHTER = 0.25  # nats for each step below it
+
+
+def toll(width: int) -> float:
+    """The nats that a width must win back."""
+    return max(width - USUAL_WIDTH, _TIGHTER * (USUAL_WIDTH - width))
+
+# %% ../../nbs/4_models/07_validation.ipynb #3bb3ade2
+_DEPTHS = range(25)
+_WORTHWHILE = 0.005  # of what the features explain; less changes hardly a predicted class
+_ROUNDING = 1e-4  # nats; rounding must not choose between two candidates
 
 
 @dataclass
@@ -158,6 +176,18 @@ class Search:
     folds: list[Array]
     n_jobs: int | None
     scores: list[tuple[float, float, float, float]] = field(default_factory=list)
+
+    @property
+    def X(self) -> Any:
+        return self.problem.design.X  # type: ignore[attr-defined]
+
+    @cached_property
+    def measurements(self) -> bool:
+        """Whether most values differ from row to row, unlike word counts. A few rows tell."""
+        rows = np.argsort(self.sample.ranks)
+        X = take_rows(self.X, rows[:: 1 + len(rows) // 16])
+        varying = (X[[0] * X.shape[0]] != X).sum()  # a design may have moved its origin
+        return bool(2 * varying > (X.shape[0] - 1) * X.shape[1])
 
     @property
     def widths(self) -> range:
@@ -173,17 +203,39 @@ class Search:
             return np.inf
         value = held_out(penalty := self.grid(candidate))
         self.scores.append((penalty.alpha, penalty.gamma, penalty.l1, value))
-        return nats(self.problem.loss, value, self.grid.n) + max(
-            width - USUAL_WIDTH, _TIGHTER * (USUAL_WIDTH - width)
-        )
+        return nats(self.problem.loss, value, self.grid.n) + toll(width)
 
-# %% ../../nbs/4_models/07_validation.ipynb #421a4bd3
+    def worthwhile(self, cost: float) -> float:
+        """The least gain that is worth another step, for a model that has reached this cost."""
+        if not isinstance(loss := self.problem.loss, Logistic | Softmax):
+            return _ROUNDING
+        explained = self.grid.n * loss(self.problem.origin().scores).value - cost
+        return max(_WORTHWHILE * explained, _ROUNDING)
+
+# %% ../../nbs/4_models/07_validation.ipynb #715ce601
+def search_of(
+    problem: Problem,
+    auto: set[str],
+    sample: Sample,
+    n_jobs: int | None = None,
+    n_covariates: int = 0,
+) -> Search:
+    """The search for the strengths named in `auto`."""
+    n = effective_rows(problem.loss, sample.groups)
+    grid = Grid(problem, auto, n, sample.ranks, n_covariates)
+    return Search(problem, grid, sample, tuning_folds(sample, n), n_jobs)
+
+# %% ../../nbs/4_models/07_validation.ipynb #2657fda2
 Move: TypeAlias = tuple[int, int, int]
-_NEGLIGIBLE = 1e-4  # nats; rounding must not choose between two candidates
 
 
-def climb(cost: Callable[[Candidate], float], start: Candidate, moves: list[Move]) -> Candidate:
-    """A candidate that no move, forward or back, improves on."""
+def climb(
+    cost: Callable[[Candidate], float],
+    start: Candidate,
+    moves: list[Move],
+    least: float = _ROUNDING,
+) -> Candidate:
+    """A candidate that no move, forward or back, improves on by more than `least`."""
     costs, best, settled = {start: cost(start)}, start, None
     while best != settled:
         settled = best
@@ -192,7 +244,7 @@ def climb(cost: Callable[[Candidate], float], start: Candidate, moves: list[Move
                 trial = Candidate(*(best + step).tolist())
                 if trial not in costs:
                     costs[trial] = cost(trial)
-                if not costs[trial] < costs[best] - _NEGLIGIBLE:
+                if not costs[trial] < costs[best] - least:
                     break
                 best = trial
     return best
