@@ -725,6 +725,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                         'llfr/models/hyperprior.py'),
                                         'llfr.models.hyperprior.log_posterior': ( '4_models/hyperprior.html#log_posterior',
                                                                                   'llfr/models/hyperprior.py'),
+                                        'llfr.models.hyperprior.normal_scores': ( '4_models/hyperprior.html#normal_scores',
+                                                                                  'llfr/models/hyperprior.py'),
                                         'llfr.models.hyperprior.sign_evidence': ( '4_models/hyperprior.html#sign_evidence',
                                                                                   'llfr/models/hyperprior.py'),
                                         'llfr.models.hyperprior.softmax_evidence': ( '4_models/hyperprior.html#softmax_evidence',

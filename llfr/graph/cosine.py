@@ -19,12 +19,13 @@ from ..compute.blocks import RowBlocks, as_data
 from .core import FeatureGraph
 from ..compute.search import choose_from_counts, neighbor_matrix, top_overlaps
 
-# %% ../../nbs/1_graph/02_cosine.ipynb #8971aced
+# %% ../../nbs/1_graph/02_cosine.ipynb #ff8a493a
 def _presence(block: Matrix) -> sparse.csr_array:
     return (sparse.csr_array(block, copy=True) != 0).astype(np.int32)
 
 
 def _sizes_and_work(block: sparse.csr_array, *_: Any) -> Array:
+    """For each feature, its number of texts, and at most how many features it meets: (2, d)."""
     return np.array([block.sum(axis=0), block.T @ np.diff(block.indptr).astype(float)])
 
 

@@ -61,12 +61,12 @@ _RANKS = (12, 40, 120)
 _NEIGHBORS = 12  # at each rank
 _ANCHORS = 2000  # the commonest words, among which all words look for neighbours
 
-# %% ../../nbs/1_graph/04_learn.ipynb #4d7d13aa
+# %% ../../nbs/1_graph/04_learn.ipynb #117d962f
 def _weighted(XT: sparse.csr_array) -> sparse.csr_array:
     """The weighted rows (n, d), from Xᵀ with no repeated entries or stored zeros."""
-    spread, values = np.diff(XT.indptr), np.sqrt(np.abs(XT.data))
-    used = spread[spread > 0]
-    means = np.add.reduceat(values, XT.indptr[:-1][spread > 0]) / used
+    n_texts, values = np.diff(XT.indptr), np.sqrt(np.abs(XT.data))
+    used = n_texts[n_texts > 0]
+    means = np.add.reduceat(values, XT.indptr[:-1][n_texts > 0]) / used
     values *= np.sign(XT.data) * np.repeat(np.log((XT.shape[1] + 1) / used) / means, used)
     return normalize(transpose(csr(values.astype(np.float32), XT.indices, XT.indptr, XT.shape)))
 

@@ -66,7 +66,7 @@ def _matrix(rows: list[dict[Any, float]], columns: dict[Any, int]) -> sparse.coo
         (values, (i.astype(int), j.astype(int))), shape=(len(rows), len(columns))
     )
 
-# %% ../../nbs/1_graph/08_wordnet.ipynb #f11dcdd2
+# %% ../../nbs/1_graph/08_wordnet.ipynb #f2b7f68b
 def wordnet_graph(words: Iterable[str]) -> FeatureGraph:
     """A graph over English `words`, in their order: synonyms are alike and antonyms opposite.
 
@@ -85,6 +85,6 @@ def wordnet_graph(words: Iterable[str]) -> FeatureGraph:
             }
             bar.update()
     senses = {sense: s for s, sense in enumerate(sorted(relations))}
-    S, R = _matrix(meanings, senses), _matrix([relations[sense] for sense in senses], senses)
-    W = S @ (R + R.T).sign() @ S.T
+    S, A = _matrix(meanings, senses), _matrix([relations[sense] for sense in senses], senses)
+    W = S @ (A + A.T).sign() @ S.T
     return FeatureGraph((W + W.T) / 2, names)  # symmetric to the last bit

@@ -6,7 +6,7 @@
 __all__ = ['RIDGE', 'Fit', 'N_PAIRS', 'STANDS_OUT', 'PROBES', 'LOWEST_BAR', 'N_SHUFFLES', 'ridge_on', 'frequencies',
            'least_frequency', 'stable_features']
 
-# %% ../../nbs/4_models/19_stability.ipynb #3662bf5a
+# %% ../../nbs/4_models/19_stability.ipynb #e880eb66
 from collections.abc import Callable
 from functools import partial
 from numbers import Real
@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import lu_factor, lu_solve
 
 from ..compute.arrays import Array
 from ..compute.kernels import BLOCK
@@ -34,7 +35,7 @@ def _smoothed(X: Array, Q: Penalty) -> Array:
     blocks = together(*(partial(block, X[i : i + BLOCK]) for i in range(0, len(X), BLOCK)))
     return np.ascontiguousarray(np.vstack(blocks))
 
-# %% ../../nbs/4_models/19_stability.ipynb #79b57256
+# %% ../../nbs/4_models/19_stability.ipynb #13e6cb95
 RIDGE = 0.1  # λ; a weak one tells a gene from those that are merely correlated with it
 Fit: TypeAlias = Callable[[Array, Array], Array]
 
@@ -44,18 +45,18 @@ def ridge_on(X: Array, Q: Penalty) -> Fit:
     (n, d), X = X.shape, (X / (np.abs(X).max() or 1)).astype(np.float32, order="C")
     Z = _smoothed(X, Q) if n <= d else X @ np.linalg.inv(precision := Q.matrix(d))
     ridge = RIDGE * float(np.vdot(X, Z)) / n or 1.0
-    kernel = (Z @ X.T).astype(np.float64) if n <= d else None
+    kernel = Z @ X.T if n <= d else None
 
     def fit(rows: Array, targets: Array) -> Array:
         if kernel is None:
             A = X[rows] - X[rows].mean(axis=0, dtype=np.float64)
             return np.linalg.solve(A.T @ A + ridge * precision, A.T @ targets).T
-        K = kernel[rows][:, rows]
+        K = kernel.take(rows, axis=0).take(rows, axis=1)
         K -= K.mean(axis=0)
         K -= K.mean(axis=1, keepdims=True)
         K.flat[:: len(K) + 1] += ridge
-        dual = np.linalg.solve(K, targets - targets.mean(axis=0))
-        return dual.T.astype(np.float32) @ Z[rows]
+        dual = lu_solve(lu_factor(K), (targets - targets.mean(axis=0)).astype(np.float32))
+        return dual.T @ Z.take(rows, axis=0)
 
     return fit
 

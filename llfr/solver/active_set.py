@@ -64,8 +64,8 @@ def _pinned_step(
         change, free = trial, free & (room > t)
     return further._replace(coef=change, unseen=np.inf)
 
-# %% ../../nbs/3_solver/08_active_set.ipynb #23cb367a
-FEW_MOVING = 200  # beyond this, a factorisation takes longer than the CG steps that it replaces
+# %% ../../nbs/3_solver/08_active_set.ipynb #8b95db2f
+FEW_MOVING = 300  # beyond this, a factorisation takes longer than the CG steps that it replaces
 QUICK_GRAM = 2e7  # multiplications; on taller data, so does forming the block
 
 
@@ -88,8 +88,8 @@ def written_system(model: Quadratic, kept: Array) -> tuple[Hessian, Minimize] | 
 
     return H.dot, minimize
 
-# %% ../../nbs/3_solver/08_active_set.ipynb #dccd6b31
-SMALL_DESIGN = 2**18  # values; a product with fewer takes less time than cutting out columns
+# %% ../../nbs/3_solver/08_active_set.ipynb #1aeb6797
+SMALL_DESIGN = 2**16  # values; a product with fewer takes less time than cutting out columns
 
 
 def active_set_step(model: Quadratic, iterate: Callable[[Quadratic, Array, Array], Step]) -> Step:

@@ -46,7 +46,7 @@ def _working_set(pressure: Array, l1: float) -> Array:
     size = min(2 * int(np.count_nonzero(pressure >= l1)) + _SPARE, len(pressure))
     return np.sort(np.argpartition(-pressure, size - 1)[:size])
 
-# %% ../../nbs/3_solver/09_path.ipynb #e6926309
+# %% ../../nbs/3_solver/09_path.ipynb #2a188269
 _RUN = 4  # values; over more, the working set goes out of date
 
 
@@ -63,9 +63,11 @@ def _run(
         fits.append(fit := solve(here, _next_start(fits[-2:], l1s[: i + 1]), *limits))
         found.append(fit._replace(coef=np.zeros((d, fit.coef.shape[1]))))
         found[-1].coef[kept] = fit.coef
+        if 3 * np.count_nonzero(fit.coef.any(axis=1)) > len(kept) and len(kept) < d:
+            break
     return found
 
-# %% ../../nbs/3_solver/09_path.ipynb #e05fc5e9
+# %% ../../nbs/3_solver/09_path.ipynb #9f8c0b6b
 def solve_path(problem: Problem, l1s: Array, tol: float, max_iter: int) -> Iterator[Solution]:
     """The solutions at each of the falling values `l1s` (m,)."""
     last, done, pressure = list[Solution](), 0, _pressures(problem, [problem.origin()])[0]
@@ -73,10 +75,9 @@ def solve_path(problem: Problem, l1s: Array, tol: float, max_iter: int) -> Itera
         kept = _working_set(pressure, l1s[done])
         fits = _run(problem, kept, last, l1s, done, tol, max_iter)
         for fit, pressure in zip(fits, _pressures(problem, fits)):
-            if np.count_nonzero(pressure > l1s[done]) > np.count_nonzero(
-                pressure[kept] > l1s[done]
-            ):
-                pressure[kept] = np.inf
+            wanting = pressure > l1s[done]
+            if np.count_nonzero(wanting) > np.count_nonzero(wanting[kept]):
+                last = [fit]
                 break
             last, done = [*last[-1:], fit], done + 1
             yield fit
