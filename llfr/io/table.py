@@ -46,7 +46,14 @@ def name_key(text: str) -> str:
     """The form in which headers are compared."""
     return text.lower() if text.isascii() and text.isalnum() else fold(plain_name(text))
 
-# %% ../../nbs/8_io/05_table.ipynb #881ade0f
+# %% ../../nbs/8_io/05_table.ipynb #c00eb2f4
+def _index(headers: list[str]) -> dict[str, list[int]]:
+    positions = defaultdict(list)
+    for j, header in enumerate(headers):
+        positions[name_key(header)].append(j)
+    return dict(positions)
+
+
 def _position(name: str, headers: list[str], positions: dict[str, list[int]]) -> int:
     found = positions.get(name_key(name), [])
     if not found:
@@ -76,7 +83,13 @@ def _summary_row(first_column: Column, values: Array) -> int | None:
         return None
     return len(values) - 1 if np.allclose(values[-1], values[:-1].sum(0), 1e-3, 0) else None
 
-# %% ../../nbs/8_io/05_table.ipynb #fe64a668
+# %% ../../nbs/8_io/05_table.ipynb #7f89ea1d
+def _for_pandas(column: Column) -> Any:
+    if is_text(column) or isinstance(column, np.ndarray):
+        return np.asarray(column)
+    return pd.array(column, pd.ArrowDtype(column.type))
+
+# %% ../../nbs/8_io/05_table.ipynb #ae5398d6
 @dataclass(frozen=True, eq=False)
 class Table:
     """A table as it was saved.
@@ -107,10 +120,7 @@ class Table:
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
-        positions = defaultdict(list)
-        for j, header in enumerate(self.headers):
-            positions[name_key(header)].append(j)
-        return dict(positions)
+        return _index(self.headers)
 
     def __contains__(self, name: str) -> bool:
         return name_key(name) in self._positions
@@ -134,13 +144,8 @@ class Table:
     @cached_property
     def frame(self) -> pd.DataFrame:
         """The cells as a data frame, indexed by `rows`."""
-        columns = (
-            np.asarray(c)
-            if is_text(c) or isinstance(c, np.ndarray)
-            else pd.array(c, pd.ArrowDtype(c.type))
-            for c in self.columns
-        )
-        return pd.DataFrame(dict(enumerate(columns)), self.rows).set_axis(self.headers, axis=1)
+        columns = dict(enumerate(map(_for_pandas, self.columns)))
+        return pd.DataFrame(columns, self.rows).set_axis(self.headers, axis=1)
 
     def cells(self, name: str) -> list[Any]:
         """A column as n Python objects."""

@@ -164,30 +164,52 @@ def _opening(text: str) -> str:
     words = text.split(maxsplit=_MOST_TOKENS)[:_MOST_TOKENS]
     return " ".join(words)[: 32 * _MOST_TOKENS].encode(errors="replace").decode()
 
-# %% ../../nbs/6_text/04_encoder.ipynb #f58c5214
-class _OnnxEncoder(Encoder):
-    def __init__(self, folder: Path, file: Path, source: str) -> None:
-        super().__init__()
-        self.files, self.source, self.pooling = (
-            [folder / "tokenizer.json"],
-            source,
-            _pooling(folder),
-        )
-        self.files += sorted(file.parent.glob(f"{file.name}*"))  # large weights lie beside it
-        runtime = _needed("onnxruntime")
+# %% ../../nbs/6_text/04_encoder.ipynb #3410e3c5
+class _Network:
+    """A tokenizer, and an ONNX model that gives each token a vector."""
+
+    def __init__(self, vocabulary: Path, weights: Path) -> None:
+        runtime, tokenizers = _needed("onnxruntime"), _needed("tokenizers")
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1
         try:
-            self.tokenizer = _needed("tokenizers").Tokenizer.from_file(str(self.files[0]))
-            self.session = runtime.InferenceSession(file, options, ["CPUExecutionProvider"])
-        except ImportError:
-            raise
+            self.tokenizer = tokenizers.Tokenizer.from_file(str(vocabulary))
+            self.session = runtime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         except Exception as error:  # neither library has a narrower class
-            raise ValueError(f"The encoder in {folder} cannot be read: {error}") from error
+            raise ValueError(
+                f"The encoder in {vocabulary.parent} cannot be read: {error}"
+            ) from error
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(_MOST_TOKENS)
         self.inputs = [port.name for port in self.session.get_inputs()]
-        self.width = self._run("a")[1].shape[1]
+
+    def __call__(self, opening: str) -> tuple[Any, Array]:
+        """The tokens of a text's `opening`, and their vectors (tokens, e)."""
+        tokens = self.tokenizer.encode(opening)
+        ids = np.array([tokens.ids or [0]], np.int64)
+        known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
+        given = {name: known[name] for name in known if name in self.inputs}
+        return tokens, np.atleast_2d(self.session.run(None, given)[0][0])
+
+# %% ../../nbs/6_text/04_encoder.ipynb #1417000b
+def _by_word(text: str, spans: list[tuple[int, int]], amounts: list[float]) -> dict[str, float]:
+    """Each word's total, from the `amounts` of the tokens at these `spans` of the opening."""
+    opening, words = _opening(text), tokenize(text)
+    totals = dict.fromkeys(words[:1], 0.0)
+    for (start, stop), amount in zip(spans, amounts):
+        last, count = len(tokenize(opening[:stop])), len(tokenize(opening[start:stop]))
+        for word in words[max(last - count, 0) : last]:
+            totals[word] = totals.get(word, 0) + amount / count
+    return totals
+
+# %% ../../nbs/6_text/04_encoder.ipynb #0db18e88
+class _OnnxEncoder(Encoder):
+    def __init__(self, folder: Path, file: Path, source: str) -> None:
+        super().__init__()
+        weights = sorted(file.parent.glob(f"{file.name}*"))  # large ones lie beside the file
+        self.files, self.source = [folder / "tokenizer.json", *weights], source
+        self.network, self.pooling = _Network(self.files[0], file), _pooling(folder)
+        self.width = self.network("a")[1].shape[1]
 
     def __reduce__(self) -> Any:
         return as_encoder, (self.source,)
@@ -199,38 +221,23 @@ class _OnnxEncoder(Encoder):
             content.update(file.read_bytes())
         return f"sha256 {content.hexdigest()[:32]}"
 
-    def _run(self, opening: str) -> tuple[Any, Array]:
-        """The tokens of a text's `opening`, and their vectors (tokens, e)."""
-        tokens = self.tokenizer.encode(opening)
-        ids = np.array([tokens.ids or [0]], np.int64)
-        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
-        vectors = self.session.run(
-            None, {name: given[name] for name in given if name in self.inputs}
-        )
-        return tokens, np.atleast_2d(vectors[0][0])
-
     def _vectors(self, texts: list[str], advance: Callable[[int], object]) -> Array:
         vectors = np.empty((len(texts), self.width), np.float32)
 
         def fill(start: int, stop: int) -> None:
             for i in range(start, stop):
-                vectors[i] = _POOLINGS[self.pooling](self._run(_opening(texts[i]))[1])
+                vectors[i] = _POOLINGS[self.pooling](self.network(_opening(texts[i]))[1])
             advance(stop - start)
 
         spread(fill, len(texts), step=8)
         return vectors
 
     def _amounts(self, text: str, direction: Array) -> dict[str, float]:
-        tokens, vectors = self._run(opening := _opening(text))
+        tokens, vectors = self.network(_opening(text))
         if self.pooling != "mean" or len(vectors) != len(tokens.ids):
             return super()._amounts(text, direction)
         amounts = vectors @ direction / (np.linalg.norm(vectors.sum(axis=0)) or 1)
-        words, totals = tokenize(text), dict.fromkeys(tokenize(text)[:1], 0.0)
-        for (start, stop), amount in zip(tokens.offsets, amounts.tolist()):
-            last, count = len(tokenize(opening[:stop])), len(tokenize(opening[start:stop]))
-            for word in words[max(last - count, 0) : last]:
-                totals[word] = totals.get(word, 0) + amount / count
-        return totals
+        return _by_word(text, tokens.offsets, amounts.tolist())
 
 # %% ../../nbs/6_text/04_encoder.ipynb #44bfcbac
 _DEFAULT = "Xenova/all-MiniLM-L6-v2"
