@@ -4,29 +4,31 @@
 
 # %% auto #0
 __all__ = ['Guesses', 'FIRST_WEIGHT', 'CROSSOVER', 'NEAR_WEIGHT', 'FAR_WEIGHT', 'ROUND_WEIGHT', 'TAKEOVER', 'EVEN_TOLERANCE',
-           'CODEBOOK_WEIGHT', 'FULL_SAY', 'AGREEMENT_POWER', 'SCALES', 'Trusted', 'SoftLabels', 'soft_labels']
+           'CODEBOOK_WEIGHT', 'FULL_SAY', 'LEAST_WEIGHT', 'MERIT_POWER', 'MOST_SHARE', 'AGREEMENT_POWER', 'SCALES',
+           'Trusted', 'SoftLabels', 'soft_labels']
 
-# %% ../../nbs/6_text/11_soft_labels.ipynb #13612868
+# %% ../../nbs/6_text/11_soft_labels.ipynb #4046b7e5
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit, softmax
+from sklearn.preprocessing import normalize
 
 from ..compute.arrays import Array
 from ..compute.parallel import progress, serial_blas, together
 from ..graph.core import FeatureGraph, blend
 from ..models.folds import deal_folds
-from .codebook import contradicted
+from .codebook import contradicted, likeness, plausibility
 from .guesses import first_guesses, standardize, usual_shares
 from llfr.text.self_training import (
     ANNEALED,
     FIRM,
     SHARP,
     even_run,
-    joint_vote,
     self_train,
+    tempered,
     unevenness,
     vote,
 )
@@ -36,7 +38,7 @@ from .trust import Fold, fit_trust
 
 Guesses = dict[str, Array]
 
-# %% ../../nbs/6_text/11_soft_labels.ipynb #7ba05c77
+# %% ../../nbs/6_text/11_soft_labels.ipynb #2f12aec7
 def _mix(guesses: Guesses, weights: dict[str, float]) -> Array:
     return np.asarray(sum(np.float32(weight) * guesses[name] for name, weight in weights.items()))
 
@@ -48,7 +50,11 @@ def _standard_guesses(sources: Sources, examples: Examples, multilabel: bool) ->
 
 def _codebook_guess(sources: Sources, entries: Examples, multilabel: bool) -> Array:
     guesses = _standard_guesses(sources, entries, multilabel)
-    return standardize(_mix(guesses, usual_shares(sources, multilabel)), multilabel)
+    scores = standardize(_mix(guesses, usual_shares(sources, multilabel)), multilabel)
+    if sources.embedding and not multilabel:
+        cosines = likeness(sources, normalize(entries.Y.T @ sources.directions[entries.rows]))
+        scores = standardize(scores + sources.embedding.reach * standardize(cosines))
+    return scores
 
 
 def _completed(first: Examples, second: Examples) -> Examples:
@@ -81,22 +87,26 @@ def _guess_several(sources: Sources, _: Examples, book: Array | None, shown: Exa
         guesses["codebook"] = book - _mix(explained, usual_shares(sources, True))
     return guesses
 
-# %% ../../nbs/6_text/11_soft_labels.ipynb #c107aa13
+# %% ../../nbs/6_text/11_soft_labels.ipynb #8973d220
+def _annealed(sources: Sources, start: Array, shown: Examples) -> Array:
+    return tempered(self_train(partial(vote, sources, start, 0), start, shown, ANNEALED))
+
+
 def _runs(sources: Sources, start: Array, say: float, shown: Examples, multilabel: bool) -> Guesses:
     """The scores (n, K) of each run of self-training from the logits `start`."""
     if multilabel:
         R = expit(start)
         R[shown.rows] = shown.Y
-        return {"firm": standardize(joint_vote(sources, start, say, R, True), True)}
+        return {"firm": standardize(vote(sources, standardize(start, True), say, R, True), True)}
     start = standardize(start)
-    everyone = partial(joint_vote, sources, start, say)
+    everyone = partial(vote, sources, start, say)
     runs = {
-        "firm": self_train(everyone, start, shown, FIRM),
-        "annealed": self_train(partial(vote, sources), start, shown, ANNEALED),
+        "firm": tempered(self_train(everyone, start, shown, FIRM)),
+        "annealed": _annealed(sources, start, shown),
     }
     return runs | ({"even": even_run(everyone, start, shown)} if sources.embedding else {})
 
-# %% ../../nbs/6_text/11_soft_labels.ipynb #f1121dc1
+# %% ../../nbs/6_text/11_soft_labels.ipynb #4acae55f
 FIRST_WEIGHT = 1.5  # of all first guesses together
 CROSSOVER = 4  # labels a class
 NEAR_WEIGHT, FAR_WEIGHT = 0.9, 1.5  # of the firm run at many labels; of the annealed run at none
@@ -105,12 +115,21 @@ TAKEOVER = 0.9  # the most of the annealed run's weight that the encoder's runs 
 EVEN_TOLERANCE = 0.1  # of the largest possible unevenness
 CODEBOOK_WEIGHT = 3, 1  # beside one label a class: to the words alone, and to an encoder
 FULL_SAY = 0.6  # the share of the first guess at which an encoder has its full say in the runs
+LEAST_WEIGHT = 0.01  # a weight of zero could never grow
 
 
-def _usual_first(guesses: Guesses, sources: Sources, m: float) -> dict[str, float]:
+def _belief(book: Array | None, entries: Examples, targets: Targets) -> float:
+    """The `plausibility` of the codebook's guess, among the classes that have an entry."""
+    if book is None or targets.multilabel:
+        return 1.0
+    (rows, Y), described = targets.examples, entries.Y.any(axis=0)
+    return max(plausibility(book[rows][:, described], Y[:, described]), LEAST_WEIGHT)
+
+# %% ../../nbs/6_text/11_soft_labels.ipynb #1b03bfc7
+def _usual_first(guesses: Guesses, sources: Sources, m: float, belief: float) -> dict[str, float]:
     reach = sources.embedding.reach if sources.embedding else 0
     usual = usual_shares(sources, "base rate" in guesses) | {"base rate": 1 / FIRST_WEIGHT}
-    usual["codebook"] = float(np.interp(reach, [0, 1], CODEBOOK_WEIGHT)) / max(m, 1) ** 0.5
+    usual["codebook"] = belief * float(np.interp(reach, [0, 1], CODEBOOK_WEIGHT)) / max(m, 1) ** 0.5
     return {name: FIRST_WEIGHT * usual[name] for name in guesses}
 
 
@@ -128,25 +147,42 @@ def _usual_second(first: dict[str, float], runs: Guesses, m: float, say: float) 
         even = np.exp(-((uneven / EVEN_TOLERANCE) ** 2))
         usual["annealed"] -= moved
         usual["firm"] += (1 - even) * moved
-        usual["even"] = even * moved + 0.01  # a weight of zero could never grow
+        usual["even"] = even * moved + LEAST_WEIGHT
     return usual
 
-# %% ../../nbs/6_text/11_soft_labels.ipynb #e83c540a
-AGREEMENT_POWER = 2.5, 1.2  # for the words alone, and for an encoder with its full say
+# %% ../../nbs/6_text/11_soft_labels.ipynb #8abcf812
+MERIT_POWER = 3
+MOST_SHARE = 0.5
+
+
+def _with_run_alone(
+    usual: dict[str, float], alone: Array, examples: Examples, say: float
+) -> dict[str, float]:
+    (rows, Y), K = examples, alone.shape[1]
+    accuracy = float(Y[np.arange(len(Y)), alone[rows].argmax(axis=1)].mean())
+    merit = (max(K * accuracy - 1, 0) / (K - 1)) ** MERIT_POWER
+    share = (1 - say) * min(merit, MOST_SHARE) / max(len(Y) / K, 1) ** 0.5
+    others = {name: (1 - share) * weight for name, weight in usual.items()}
+    return others | {"codebook alone": share * sum(usual.values()) + LEAST_WEIGHT}
+
+# %% ../../nbs/6_text/11_soft_labels.ipynb #6ee22a15
+AGREEMENT_POWER = 2.5, 2.0  # for the words alone, and for an encoder with its full say
 SCALES = 0.3, 2.0
 
 
-def _scale_by_agreement(logits: Array, runs: Guesses, say: float) -> float:
+def _scaled(usual: dict[str, float], runs: Guesses, say: float) -> dict[str, float]:
+    logits = _mix({name: scores[:_SAMPLE] for name, scores in runs.items()}, usual)
     chance = 1 / logits.shape[1]
     agreement = np.mean(runs["firm"].argmax(axis=1) == runs["annealed"].argmax(axis=1))
     beyond = max(agreement - chance, 0) / (1 - chance)
     wanted = chance + (1 - chance) * beyond ** np.interp(say, [0, 1], AGREEMENT_POWER)
 
     def excess(scale: float) -> float:
-        return float(softmax(scale * logits[:_SAMPLE], axis=1).max(axis=1).mean() - wanted)
+        return float(softmax(scale * logits, axis=1).max(axis=1).mean() - wanted)
 
     low, high = SCALES
-    return low if excess(low) > 0 else high if excess(high) < 0 else brentq(excess, low, high)
+    scale = low if excess(low) > 0 else high if excess(high) < 0 else brentq(excess, low, high)
+    return {name: scale * weight for name, weight in usual.items()}
 
 # %% ../../nbs/6_text/11_soft_labels.ipynb #cf63e526
 _FOLDS = 3
@@ -218,7 +254,7 @@ class SoftLabels(NamedTuple):
     trust: float
     held_out: dict[str, Array]
 
-# %% ../../nbs/6_text/11_soft_labels.ipynb #c2dc2fc0
+# %% ../../nbs/6_text/11_soft_labels.ipynb #49e4c5b4
 @serial_blas()
 def soft_labels(sources: Sources, targets: Targets, entries: Examples) -> SoftLabels:
     """A soft label for every text. The last rows of `sources` are the codebook's `entries`."""
@@ -229,7 +265,8 @@ def soft_labels(sources: Sources, targets: Targets, entries: Examples) -> SoftLa
         book = _codebook_guess(sources, entries, multilabel) if len(entries.rows) else None
         guess = partial(_guess_several if multilabel else _guess_one, sources, entries, book)
         guesses = together(*(partial(guess, shown) for shown in jury.shown))
-        first, bias = jury.weigh(guesses, _usual_first(guesses[0], sources, m), biased=multilabel)
+        usual = _usual_first(guesses[0], sources, m, _belief(book, entries, targets))
+        first, bias = jury.weigh(guesses, usual, biased=multilabel)
         trusted = _trusted(sources, first, multilabel)
         say = min(1, trusted.encoder_share / FULL_SAY)
         bar.update()
@@ -241,11 +278,15 @@ def soft_labels(sources: Sources, targets: Targets, entries: Examples) -> SoftLa
             return _runs(sources, _mix(guesses, first) + bias, say, anchors, multilabel)
 
         runs = together(*(partial(run, *fold) for fold in zip(guesses, jury.shown)))
+        usual, intact = _usual_second(first, runs[0], m, say), guesses[0].get("codebook")
+        if book is not None and intact is book and runs[0] and m and say < 1:
+            alone = _annealed(sources, book, entries)
+            usual = _with_run_alone(usual, alone, targets.examples, say)
+            runs = [fold | {"codebook alone": alone} for fold in runs]
         guesses = [before | after for before, after in zip(guesses, runs)]
-        weights, bias = jury.weigh(guesses, _usual_second(first, runs[0], m, say), biased=True)
+        usual = _scaled(usual, guesses[0], say) if "annealed" in usual else usual
+        weights, bias = jury.weigh(guesses, usual, biased=True)
     logits = [_mix(fold, weights) + bias for fold in guesses]
-    if not jury.hidden and "annealed" in runs[0]:
-        logits[0] *= _scale_by_agreement(logits[0], runs[0], say)
     R, *folds = (expit(S) if multilabel else softmax(S, axis=1) for S in logits)
     R[rows] = Y
     trained, guessed = (sum(weights[name] for name in part) for part in (runs[0], trusted.shares))
