@@ -76,6 +76,27 @@ def test_a_misleading_codebook_does_no_harm(corpus, codebook):
     assert LLFRTextClassifier(codebook=codebook).fit(texts, labels).score(texts, y) > plain - 0.01
 
 
+def test_a_meaningless_codebook_loses_its_share(corpus):
+    texts, _, labels = corpus
+    right, meaningless = (
+        LLFRTextClassifier(codebook=codebook).fit(texts, labels).sources_["codebook"]
+        for codebook in (KEYWORDS, {c: f"w{c}" for c in range(4)})
+    )
+    assert meaningless < 0.05 and right > 0.3
+
+
+def test_names_that_run_two_words_together_are_understood():
+    texts = [
+        f"{verb} the {thing} {state}"
+        for verb in ("turn", "put", "switch")
+        for thing in ("light", "lights")
+        for state in ("on", "off")
+    ]
+    model = LLFRTextClassifier(codebook=["lighton", "lightoff"]).fit(texts)
+    assert model.predict(texts).tolist() == ["lighton", "lightoff"] * 6
+    assert not model.missing_keywords_
+
+
 @pytest.mark.parametrize("labelled", [[0], [0, 1], [0, 1, 2]])
 def test_labels_and_codebook_may_each_cover_some_classes(corpus, labelled):
     texts, y, labels = corpus

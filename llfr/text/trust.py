@@ -52,11 +52,11 @@ def logistic_loss(fold: Fold, a: Array, b: Array, counts: Array) -> tuple[float,
     value = np.sum(np.logaddexp(0, scores) - fold.Y * scores, dtype=float)
     return float(value), _gradient(fold.hidden, expit(scores) - fold.Y)
 
-# %% ../../nbs/6_text/10_trust.ipynb #fb802328
+# %% ../../nbs/6_text/10_trust.ipynb #250c3915
 OWN_VARIANCE, SHARED_VARIANCE = 0.3, 0.5  # of each log weight
 LOG_WEIGHT_RANGE, LARGEST_BIAS = (-6, 2.5), 9
-LABELS_FOR_UNIT_BIAS = 4  # at this many labels a class, a bias has a prior variance of 1
-CHANCE_GAIN = 0.2  # in nats: what one needless bias gains under its prior
+LABELS_FOR_UNIT_BIAS = 2  # at this many labels a class, a bias has a prior variance of 1
+CHANCE_GAIN = 0.5  # in nats: what one needless parameter gains on average
 
 
 def fit_trust(
