@@ -1378,7 +1378,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                       'llfr.text.classifier.overlap': ('6_text/classifier.html#overlap', 'llfr/text/classifier.py')},
             'llfr.text.codebook': { 'llfr.text.codebook._description': ('6_text/codebook.html#_description', 'llfr/text/codebook.py'),
                                     'llfr.text.codebook.add_codebook': ('6_text/codebook.html#add_codebook', 'llfr/text/codebook.py'),
-                                    'llfr.text.codebook.contradicted': ('6_text/codebook.html#contradicted', 'llfr/text/codebook.py'),
                                     'llfr.text.codebook.in_vocabulary': ('6_text/codebook.html#in_vocabulary', 'llfr/text/codebook.py'),
                                     'llfr.text.codebook.likeness': ('6_text/codebook.html#likeness', 'llfr/text/codebook.py'),
                                     'llfr.text.codebook.plausibility': ('6_text/codebook.html#plausibility', 'llfr/text/codebook.py'),

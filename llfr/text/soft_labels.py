@@ -7,7 +7,7 @@ __all__ = ['Guesses', 'FIRST_WEIGHT', 'CROSSOVER', 'NEAR_WEIGHT', 'FAR_WEIGHT', 
            'CODEBOOK_WEIGHT', 'FULL_SAY', 'LEAST_WEIGHT', 'MERIT_POWER', 'MOST_SHARE', 'AGREEMENT_POWER', 'SCALES',
            'Trusted', 'SoftLabels', 'soft_labels']
 
-# %% ../../nbs/6_text/11_soft_labels.ipynb #4046b7e5
+# %% ../../nbs/6_text/11_soft_labels.ipynb #240aed73
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ from ..compute.arrays import Array
 from ..compute.parallel import progress, serial_blas, together
 from ..graph.core import FeatureGraph, blend
 from ..models.folds import deal_folds
-from .codebook import contradicted, likeness, plausibility
+from .codebook import likeness, plausibility
 from .guesses import first_guesses, standardize, usual_shares
 from llfr.text.self_training import (
     ANNEALED,
@@ -61,7 +61,7 @@ def _completed(first: Examples, second: Examples) -> Examples:
     """`first`, and those of `second` whose classes it lacks."""
     return first.plus(second.take(second.Y @ first.Y.any(axis=0) == 0))
 
-# %% ../../nbs/6_text/11_soft_labels.ipynb #e0dee3d2
+# %% ../../nbs/6_text/11_soft_labels.ipynb #48084aff
 def _guess_one(sources: Sources, entries: Examples, book: Array | None, shown: Examples) -> Guesses:
     """The first guesses for one label a text. `book` is the guess from the `entries` alone."""
     guesses = _standard_guesses(sources, _completed(shown, entries), False) if shown.Y.size else {}
@@ -69,10 +69,6 @@ def _guess_one(sources: Sources, entries: Examples, book: Array | None, shown: E
         return guesses
     if not entries.Y.any(axis=0).all():
         book = _codebook_guess(sources, _completed(entries, shown), False)
-    if (wrong := contradicted(book[shown.rows], shown.Y)).any():
-        book = _codebook_guess(
-            sources, _completed(entries.take(entries.Y @ wrong == 0), shown), False
-        )
     return guesses | {"codebook": book}
 
 # %% ../../nbs/6_text/11_soft_labels.ipynb #b6a39506
@@ -254,7 +250,7 @@ class SoftLabels(NamedTuple):
     trust: float
     held_out: dict[str, Array]
 
-# %% ../../nbs/6_text/11_soft_labels.ipynb #49e4c5b4
+# %% ../../nbs/6_text/11_soft_labels.ipynb #4d8a7916
 @serial_blas()
 def soft_labels(sources: Sources, targets: Targets, entries: Examples) -> SoftLabels:
     """A soft label for every text. The last rows of `sources` are the codebook's `entries`."""
@@ -278,8 +274,8 @@ def soft_labels(sources: Sources, targets: Targets, entries: Examples) -> SoftLa
             return _runs(sources, _mix(guesses, first) + bias, say, anchors, multilabel)
 
         runs = together(*(partial(run, *fold) for fold in zip(guesses, jury.shown)))
-        usual, intact = _usual_second(first, runs[0], m, say), guesses[0].get("codebook")
-        if book is not None and intact is book and runs[0] and m and say < 1:
+        usual, complete = _usual_second(first, runs[0], m, say), entries.Y.any(axis=0).all()
+        if book is not None and complete and "annealed" in usual and m and say < 1:
             alone = _annealed(sources, book, entries)
             usual = _with_run_alone(usual, alone, targets.examples, say)
             runs = [fold | {"codebook alone": alone} for fold in runs]
