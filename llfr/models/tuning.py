@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FEW_ROWS', 'Tuned', 'tune']
 
-# %% ../../nbs/4_models/11_tuning.ipynb #6c0e93e9
+# %% ../../nbs/4_models/11_tuning.ipynb #6e7a5bde
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -20,6 +20,7 @@ from ..compute.rows import take_rows
 from .candidates import Candidate, loosened
 from llfr.models.evidence import (
     GRAPH_MARGIN,
+    USUAL_RATIOS,
     RidgePath,
     graph_margin,
     scaled_design,
@@ -52,10 +53,9 @@ from ..objective.penalty import Penalty
 from ..solver.design import in_memory
 from ..solver.solve import Problem, Solution
 
-# %% ../../nbs/4_models/11_tuning.ipynb #03e56135
+# %% ../../nbs/4_models/11_tuning.ipynb #e3059f29
 FEW_ROWS = 600  # kernels cost a solve for each row, and cross-validation a few hundred in all
 _MOST_SOLVED = FEW_ROWS * 2**17  # rows times features; past it, the kernels take minutes
-_FIRST_RATIOS = 6  # smaller ones make the solves slow, and are weighed only if the evidence asks
 _COVARIATES_MARGIN = 5.0  # nats; a few dozen candidates each have a chance to win by luck
 _FIRST_DEPTH = 6  # l1 starts at an eighth of its largest value
 _RATIO, _WIDTH, _DEPTH, _TRADE = (1, 0, 0), (0, 1, 0), (0, 0, 2), (0, 2, -2)  # the moves of a climb
@@ -68,13 +68,13 @@ class _Choice(NamedTuple):
     cost: float = -np.inf
     start: Solution | None = None
 
-# %% ../../nbs/4_models/11_tuning.ipynb #b9179324
+# %% ../../nbs/4_models/11_tuning.ipynb #ab94705b
 def _weigh_graph(search: Search) -> tuple[int, Array, list[float]]:
     """The ratio that the evidence supports, its features, and each ratio's lead over no graph."""
     grid, margin = search.grid, graph_margin(search)
-    kernels, leads = weigh(search, [] if grid.R is None else grid.ratios[1:_FIRST_RATIOS])
-    if verdict(leads, margin) == _FIRST_RATIOS - 1:
-        more, their_leads = weigh(search, grid.ratios[_FIRST_RATIOS:])
+    kernels, leads = weigh(search, [] if grid.R is None else grid.ratios[1:USUAL_RATIOS])
+    if verdict(leads, margin) == USUAL_RATIOS - 1:
+        more, their_leads = weigh(search, grid.ratios[USUAL_RATIOS:])
         kernels, leads = kernels + more[1:], leads + their_leads[1:]
     ratio, rows = verdict(leads, margin), search.sample.weights > 0
     wide, plain = (np.var(kernels[i][rows], axis=0).sum() for i in (ratio, 0))
