@@ -53,12 +53,15 @@ from ..objective.penalty import Penalty
 from ..solver.design import in_memory
 from ..solver.solve import Problem, Solution
 
-# %% ../../nbs/4_models/11_tuning.ipynb #e3059f29
-FEW_ROWS = 600  # kernels cost a solve for each row, and cross-validation a few hundred in all
-_MOST_SOLVED = FEW_ROWS * 2**17  # rows times features; past it, the kernels take minutes
-_COVARIATES_MARGIN = 5.0  # nats; a few dozen candidates each have a chance to win by luck
-_FIRST_DEPTH = 6  # l1 starts at an eighth of its largest value
-_RATIO, _WIDTH, _DEPTH, _TRADE = (1, 0, 0), (0, 1, 0), (0, 0, 2), (0, 2, -2)  # the moves of a climb
+# %% ../../nbs/4_models/11_tuning.ipynb #216ac8f2
+@dataclass
+class Tuned:
+    """The chosen penalty, each candidate's held-out loss, and the evidence for each ratio."""
+
+    penalty: Penalty
+    scores: list[tuple[float, float, float, float]] = field(default_factory=list)
+    evidence: dict[float, float] = field(default_factory=dict)
+    start: Solution | None = None  # a fold's fit, for the final one to start from
 
 
 class _Choice(NamedTuple):
@@ -67,6 +70,20 @@ class _Choice(NamedTuple):
     candidate: Candidate
     cost: float = -np.inf
     start: Solution | None = None
+
+# %% ../../nbs/4_models/11_tuning.ipynb #2f322414
+FEW_ROWS = 600  # kernels cost a solve for each row, and cross-validation a few hundred in all
+_MOST_SOLVED = FEW_ROWS * 2**17  # rows times features; past it, the kernels take minutes
+
+
+def _few(n: int, d: int) -> bool:
+    return n <= FEW_ROWS and n * d <= _MOST_SOLVED
+
+
+def _kernels_serve(search: Search) -> bool:
+    problem, v = search.problem, search.problem.penalty.factor
+    scalable = v is None or (v.all() and not isinstance(search.X, RowBlocks))
+    return bool(problem.fit_intercept and scalable and _few(*problem.design.shape))
 
 # %% ../../nbs/4_models/11_tuning.ipynb #ab94705b
 def _weigh_graph(search: Search) -> tuple[int, Array, list[float]]:
@@ -81,16 +98,18 @@ def _weigh_graph(search: Search) -> tuple[int, Array, list[float]]:
     grid.widening[ratio] = float(wide / plain)
     return ratio, kernels[ratio], leads
 
-# %% ../../nbs/4_models/11_tuning.ipynb #9369b877
+# %% ../../nbs/4_models/11_tuning.ipynb #88cbabaa
+_RATIO, _WIDTH, _DEPTH, _TRADE = (1, 0, 0), (0, 1, 0), (0, 0, 2), (0, 2, -2)  # the moves of a climb
+
+
 def _climb_on(features: list[Array], search: Search, ratio: int) -> Candidate:
     """The best width on features that stand for `ratio`: the same in all folds, or one for each."""
     validate, loss = CrossValidation(search.folds, search.n_jobs), search.problem.loss
     designs = [in_memory(part) for part in features]
 
     def held_out(p: Penalty) -> float:
-        return validate(
-            *(Problem(part, loss, Penalty(gamma=p.alpha or p.gamma)) for part in designs)
-        )
+        ridge = Penalty(gamma=p.alpha or p.gamma)
+        return validate(*(Problem(part, loss, ridge) for part in designs))
 
     return climb(partial(search.cost, held_out), Candidate(ratio, width=2), [_WIDTH])
 
@@ -103,7 +122,10 @@ def _width_on(features: Array, search: Search, ratio: int) -> Candidate:
     cost = partial(search.cost, lambda p: path.error(p.alpha or p.gamma))
     return min((Candidate(ratio, width) for width in search.widths), key=cost)
 
-# %% ../../nbs/4_models/11_tuning.ipynb #3a5e0325
+# %% ../../nbs/4_models/11_tuning.ipynb #d53f4460
+_COVARIATES_MARGIN = 5.0  # nats; a few dozen candidates each have a chance to win by luck
+
+
 def _in_full(
     search: Search, start: Candidate, moves: list[Move], factors: Sequence[Array] = ()
 ) -> _Choice:
@@ -144,26 +166,6 @@ def _with_scales(search: Search, scales: Scales) -> _Choice:
         return kernel_features(design, None, [])[0]
 
     return _Choice(_climb_on(together(*(partial(features, v) for v in scales.factors)), search, 0))
-
-# %% ../../nbs/4_models/11_tuning.ipynb #905c5737
-@dataclass
-class Tuned:
-    """The chosen penalty, each candidate's held-out loss, and the evidence for each ratio."""
-
-    penalty: Penalty
-    scores: list[tuple[float, float, float, float]] = field(default_factory=list)
-    evidence: dict[float, float] = field(default_factory=dict)
-    start: Solution | None = None  # a fold's fit, for the final one to start from
-
-
-def _few(n: int, d: int) -> bool:
-    return n <= FEW_ROWS and n * d <= _MOST_SOLVED
-
-
-def _kernels_serve(search: Search) -> bool:
-    problem, v = search.problem, search.problem.penalty.factor
-    scalable = v is None or (v.all() and not isinstance(search.X, RowBlocks))
-    return bool(problem.fit_intercept and scalable and _few(*problem.design.shape))
 
 # %% ../../nbs/4_models/11_tuning.ipynb #9e2fd738
 _GRAPH_WEIGHT = 3
@@ -216,7 +218,10 @@ def _quadratic(search: Search, result: Tuned) -> tuple[Candidate, bool]:
     result.start = best.start
     return best.candidate, False
 
-# %% ../../nbs/4_models/11_tuning.ipynb #e4d29f72
+# %% ../../nbs/4_models/11_tuning.ipynb #b0314dc4
+_FIRST_DEPTH = 6  # l1 starts at an eighth of its largest value
+
+
 def _with_l1(search: Search, best: Candidate) -> Penalty:
     search.scores.clear()
     auto, net, tied = search.grid.auto, search, "gamma" in search.grid.auto
@@ -229,7 +234,7 @@ def _with_l1(search: Search, best: Candidate) -> Penalty:
             return search.grid(smooth.candidate)
     return penalty
 
-# %% ../../nbs/4_models/11_tuning.ipynb #71cc9fd4
+# %% ../../nbs/4_models/11_tuning.ipynb #7a34974a
 def _unvalidated(search: Search) -> Candidate:
     totals, grid = np.bincount(search.sample.strata, search.sample.weights), search.grid
     even = isinstance(search.problem.loss, Logistic | Softmax) and np.ptp(totals[totals > 0]) < 1e-9
@@ -237,7 +242,7 @@ def _unvalidated(search: Search) -> Candidate:
         0 if grid.R is None else 3, 0 if even else USUAL_WIDTH, _FIRST_DEPTH * ("l1" in grid.auto)
     )
 
-
+# %% ../../nbs/4_models/11_tuning.ipynb #0b4d7b48
 def _tune(search: Search) -> Tuned:
     search = in_like_units(search) if "penalty_factor" in search.grid.auto else search
     problem, grid, auto = search.problem, search.grid, search.grid.auto
