@@ -142,6 +142,18 @@ def test_self_tuned_intervals_follow_the_units_and_not_the_rows_order():
     np.testing.assert_allclose(again / 100, once, atol=0.01)
 
 
+def test_a_strong_offset_and_strata_do_not_hide_the_signal():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(15):
+        X, beta, offset = rng.normal(size=(100, 80)), rng.normal(size=80) / 4, rng.normal(0, 3, 100)
+        death, seen = rng.exponential(np.exp(-X @ beta - offset)), rng.exponential(20, 100)
+        y = llfr.survival_target(death < seen, np.minimum(death, seen))
+        model = LLFRCox(alpha=0).fit(X, y, offset=offset, strata=np.arange(100) % 4)
+        table = model.coef_intervals()
+        covered.append((table.low < beta) & (beta < table.high))
+    assert np.mean(covered) > 0.92
+
+
 def test_many_exact_measurements_give_narrow_intervals():
     rng = np.random.default_rng(0)
     X, beta = rng.normal(size=(1500, 700)), rng.normal(size=700)
