@@ -702,6 +702,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                   'llfr.models.gram._root': ('4_models/gram.html#_root', 'llfr/models/gram.py'),
                                   'llfr.models.gram.block_width': ('4_models/gram.html#block_width', 'llfr/models/gram.py'),
                                   'llfr.models.gram.kernel_features': ('4_models/gram.html#kernel_features', 'llfr/models/gram.py'),
+                                  'llfr.models.gram.plain_features': ('4_models/gram.html#plain_features', 'llfr/models/gram.py'),
                                   'llfr.models.gram.shifted_solve': ('4_models/gram.html#shifted_solve', 'llfr/models/gram.py')},
             'llfr.models.hyperprior': { 'llfr.models.hyperprior._free': ('4_models/hyperprior.html#_free', 'llfr/models/hyperprior.py'),
                                         'llfr.models.hyperprior._kernels': ( '4_models/hyperprior.html#_kernels',

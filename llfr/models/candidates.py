@@ -69,7 +69,7 @@ _OUTLYING = (
     100  # times a typical column's variance: more is other units, and must not set the scale
 )
 
-# %% ../../nbs/4_models/06_candidates.ipynb #e2e76a56
+# %% ../../nbs/4_models/06_candidates.ipynb #85fd0f3a
 class Grid:
     """Turns candidates into penalties, keeping the strengths that are not named in `auto`.
 
@@ -102,7 +102,7 @@ class Grid:
     def probes(self) -> Array:
         """Random combinations of the centred rows, as columns (d, m)."""
         (n, d), w = self.problem.design.shape, self.problem.loss.weights
-        noise = np.random.default_rng(0).normal(size=(n, min(_PROBES, block_width(d))))
+        noise = np.random.default_rng(0).uniform(-1, 1, (n, min(_PROBES, block_width(d))))
         mix = np.sqrt(w) * noise[self.ranks]
         return self.problem.design.adjoint(mix - w * mix.sum(axis=0)) * np.sqrt(self.scales)
 

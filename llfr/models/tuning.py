@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FEW_ROWS', 'Tuned', 'tune']
 
-# %% ../../nbs/4_models/11_tuning.ipynb #6e7a5bde
+# %% ../../nbs/4_models/11_tuning.ipynb #78b7f7f6
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -27,7 +27,7 @@ from llfr.models.evidence import (
     verdict,
     weigh,
 )
-from .gram import kernel_features
+from .gram import plain_features
 from llfr.models.scales import (
     Scales,
     in_like_units,
@@ -98,12 +98,12 @@ def _weigh_graph(search: Search) -> tuple[int, Array, list[float]]:
     grid.widening[ratio] = float(wide / plain)
     return ratio, kernels[ratio], leads
 
-# %% ../../nbs/4_models/11_tuning.ipynb #88cbabaa
+# %% ../../nbs/4_models/11_tuning.ipynb #b2a24633
 _RATIO, _WIDTH, _DEPTH, _TRADE = (1, 0, 0), (0, 1, 0), (0, 0, 2), (0, 2, -2)  # the moves of a climb
 
 
-def _climb_on(features: list[Array], search: Search, ratio: int) -> Candidate:
-    """The best width on features that stand for `ratio`: the same in all folds, or one for each."""
+def _climb_on(features: list[Array], search: Search, start: Candidate) -> Candidate:
+    """The best width on features that stand for a ratio: the same in all folds, or one for each."""
     validate, loss = CrossValidation(search.folds, search.n_jobs), search.problem.loss
     designs = [in_memory(part) for part in features]
 
@@ -111,12 +111,12 @@ def _climb_on(features: list[Array], search: Search, ratio: int) -> Candidate:
         ridge = Penalty(gamma=p.alpha or p.gamma)
         return validate(*(Problem(part, loss, ridge) for part in designs))
 
-    return climb(partial(search.cost, held_out), Candidate(ratio, width=2), [_WIDTH])
+    return climb(partial(search.cost, held_out), start, [_WIDTH])
 
 
 def _width_on(features: Array, search: Search, ratio: int) -> Candidate:
     if type(loss := search.problem.loss) is not Squared:
-        return _climb_on([features], search, ratio)
+        return _climb_on([features], search, Candidate(ratio, width=2))
     rows, groups = loss.weights[:, 0] > 0, search.sample.groups
     path = RidgePath(features[rows], loss.y[rows], loss.weights[rows], groups[rows])
     cost = partial(search.cost, lambda p: path.error(p.alpha or p.gamma))
@@ -151,21 +151,23 @@ def _in_full(
             best = flat if cost(flat) <= cost(best) + _COVARIATES_MARGIN else best
         return _Choice(best, cost(best), validate.starts[0])
 
-# %% ../../nbs/4_models/11_tuning.ipynb #c955f4da
+# %% ../../nbs/4_models/11_tuning.ipynb #f61451a4
 def _with_scales(search: Search, scales: Scales) -> _Choice:
     """The best width for the learned scales."""
-    if not _kernels_serve(search):
-        start = Candidate(0, 0 if search.grid.n_covariates else 2)
-        return _in_full(search, start, [_WIDTH], scales.factors)
-    if type(search.problem.loss) is Squared:
+    start = Candidate(0, width=0)  # scales that were learned from the labels need a tight prior
+    (n, d), few = search.problem.design.shape, _kernels_serve(search)
+    if few and type(search.problem.loss) is Squared:
         errors = {Candidate(0, w): error for w, error in zip(search.widths, scales.errors)}
         return _Choice(min(errors, key=lambda c: search.cost(lambda _: errors[c], c)))
+    if not few or d <= n:
+        return _in_full(search, start, [_WIDTH], scales.factors)
 
     def features(factors: Array) -> Array:
-        design = scaled_design(search, search.grid.scales[:, 0] / factors)
-        return kernel_features(design, None, [])[0]
+        return plain_features(scaled_design(search, search.grid.scales[:, 0] / factors))
 
-    return _Choice(_climb_on(together(*(partial(features, v) for v in scales.factors)), search, 0))
+    return _Choice(
+        _climb_on(together(*(partial(features, v) for v in scales.factors)), search, start)
+    )
 
 # %% ../../nbs/4_models/11_tuning.ipynb #9e2fd738
 _GRAPH_WEIGHT = 3

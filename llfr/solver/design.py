@@ -107,7 +107,7 @@ def _moved(X: Array, origin: Array, dtype: Any) -> Array:
     spread(fill, len(A), 1 + 2**19 // A.shape[1])
     return out
 
-# %% ../../nbs/3_solver/01_design.ipynb #36670e0c
+# %% ../../nbs/3_solver/01_design.ipynb #d2b0c0d4
 class DenseDesign:
     """The design for a checked dense array, moved nearer zero if that helps and `center` allows."""
 
@@ -116,6 +116,7 @@ class DenseDesign:
         origin = _origin(X) if center else np.zeros(X.shape[1])
         dtype = X.dtype if X.itemsize == 8 or _exact(X, origin) else np.float64
         self.X, self.origin = _moved(X, origin.astype(dtype), dtype), origin.astype(np.float64)
+        self._last_gram: tuple[Array, Array] | None = None
 
     @cached_property
     def _other(self) -> Array:
@@ -138,8 +139,11 @@ class DenseDesign:
         return DenseDesign(self.X.take(kept, axis=1), center=False)
 
     def gram(self, h: Array, dtype: type) -> Array:
-        """Xᵀ·diag(h)·X (d, d) in this precision."""
-        return gram(self.X, h, dtype)
+        """Xᵀ·diag(h)·X (d, d) in this precision. Tuning asks for the same one many times."""
+        last = self._last_gram
+        if last is None or last[1].dtype != dtype or not np.array_equal(last[0], h):
+            last = self._last_gram = h.copy(), gram(self.X, h, dtype)
+        return last[1].copy()
 
 # %% ../../nbs/3_solver/01_design.ipynb #6871803d
 def in_memory(X: Matrix, center: bool = True) -> Design:
