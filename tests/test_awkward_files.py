@@ -154,6 +154,12 @@ def test_geo_may_have_hundreds_of_long_notes(saved):
     assert read_table(saved(notes + table)).frame.to_numpy().tolist() == [["1_at", "7"]]
 
 
+@pytest.mark.parametrize("opening", ["```", "```csv"])
+def test_a_markdown_fence_is_no_row(saved, opening):
+    table = read_table(saved(f"{opening}\ntext,label\nlate,delay\nwrong sum,bill\n```\n"))
+    assert table.headers == ["text", "label"] and table.texts("text") == ["late", "wrong sum"]
+
+
 @pytest.mark.parametrize("separator", ";,|\t")
 def test_stray_quotes_swallow_no_rows(saved, separator):
     path = saved((FILES / "stray_quotes.csv").read_text().replace(";", separator))

@@ -52,6 +52,15 @@ def test_a_missing_class_is_novel_suggested_and_found_by_an_audit(lacking):
     assert result.classes.loc["d", "recall"] == result.classes.loc["d", "counted"] == 0
 
 
+def test_labelling_typical_texts_raises_no_alarm():
+    texts, y = make_corpus([0.5, 0.5])
+    rng = np.random.default_rng(0)
+    oddities = rng.integers(12, size=len(y))  # words that hardly any other text has
+    texts = [" ".join([t, *map(str, rng.integers(9999, size=k))]) for t, k in zip(texts, oddities)]
+    model = llfr.LLFRTextClassifier().fit(texts, only(y, np.argsort(oddities)[:200:4]))
+    assert model.unknown_share_ == 0 and model.is_novel(texts).mean() < 0.15
+
+
 def test_novelty_survives_saving_and_follows_words_only(fitted, tmp_path):
     class Kinds:
         def encode(self, texts):

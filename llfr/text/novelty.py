@@ -111,7 +111,7 @@ class Landmarks(NamedTuple):
         share, chance = 1 - 2 * self.weights @ u, gamma.cdf(-m * self.weights @ np.log1p(-u), m)
         return float(share) if share - (3 * m) ** -0.5 >= _NOTABLE and chance < _CHANCE else 0.0
 
-# %% ../../nbs/6_text/21_novelty.ipynb #a8ada3b4
+# %% ../../nbs/6_text/21_novelty.ipynb #dd109c7a
 _POOL = 3000  # texts that stand for the corpus
 
 
@@ -126,9 +126,13 @@ def _ranks(others: Matrix, examples: Matrix, Y: Array, hidden: Array) -> Array:
     """The ranks (2, h) of the `hidden` examples among `others`: with rivals, and without."""
     shown, ranks = np.delete(np.arange(len(Y)), hidden), []
     both = _landmarks(others[::2], examples[shown], Y[shown])
+    mean, sides = others[::2].mean(axis=0), (others[1::2], examples[hidden])
+    typical = [Z @ mean for Z in sides]
     for rest in both, both._replace(rivals=None):
-        scale = np.sort(rest.novelty(others[1::2]))
-        ranks.append(scale.searchsorted(rest.novelty(examples[hidden])) / len(scale))
+        novelty = [rest.novelty(Z) for Z in sides]
+        slope = np.cov(typical[0], novelty[0])[0, 1] / (typical[0].var() + _TINY**2)
+        scale, own = (part - slope * t for part, t in zip(novelty, typical))
+        ranks.append(np.sort(scale).searchsorted(own) / len(scale))
     return np.array(ranks)
 
 
