@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['OWN_VARIANCE', 'SHARED_VARIANCE', 'LOG_WEIGHT_RANGE', 'LARGEST_BIAS', 'LABELS_FOR_UNIT_BIAS', 'CHANCE_GAIN', 'Fold',
-           'case_control_loss', 'logistic_loss', 'fit_trust']
+           'planned', 'case_control_loss', 'logistic_loss', 'fit_trust']
 
 # %% ../../nbs/6_text/10_trust.ipynb #54ce6e8f
 from typing import Any, NamedTuple
@@ -29,7 +29,12 @@ class Fold(NamedTuple):
     sample: Array
     scale: float
 
-# %% ../../nbs/6_text/10_trust.ipynb #fd49ed4b
+# %% ../../nbs/6_text/10_trust.ipynb #0efcc40b
+def planned(counts: Array) -> float:
+    """From 0 to 1, how far the `counts` (K,) of the labels look as if they were made equal."""
+    return float(1 / (1 + counts.var(ddof=1) / counts.mean()))
+
+# %% ../../nbs/6_text/10_trust.ipynb #07adfaf7
 def _gradient(guesses: Array, slopes: Array) -> Array:
     """The gradient (v + K,) in a and b, from that in the scores (n, K)."""
     return np.r_[np.tensordot(guesses, slopes, 2), column_sums(slopes)]
@@ -39,7 +44,10 @@ def case_control_loss(fold: Fold, a: Array, b: Array, counts: Array) -> tuple[fl
     """The sum above and its gradient (v + K,) in a and b, given the `counts` (K,) of all labels."""
     log_p = log_softmax(np.tensordot(a, fold.hidden, 1) + b, axis=1)
     P = soften(np.tensordot(a, fold.sample, 1) + b)
-    sizes, wanted = counts + fold.scale * column_sums(P) + 1e-9, fold.Y.sum(axis=0)
+    sizes, wanted = (
+        counts + fold.scale * column_sums(P) + 1e-9,
+        planned(counts) * fold.Y.sum(axis=0),
+    )
     price = fold.scale * wanted / sizes
     value = wanted @ np.log(sizes, dtype=float) - np.sum(fold.Y * log_p, dtype=float)
     gradient = _gradient(fold.hidden, np.exp(log_p) - fold.Y)
