@@ -161,15 +161,15 @@ def _with_run_alone(
     others = {name: (1 - share) * weight for name, weight in usual.items()}
     return others | {"codebook alone": share * sum(usual.values()) + LEAST_WEIGHT}
 
-# %% ../../nbs/6_text/11_soft_labels.ipynb #6ee22a15
+# %% ../../nbs/6_text/11_soft_labels.ipynb #851d679c
 AGREEMENT_POWER = 2.5, 2.0  # for the words alone, and for an encoder with its full say
 SCALES = 0.3, 2.0
 
 
-def _scaled(usual: dict[str, float], runs: Guesses, say: float) -> dict[str, float]:
-    logits = _mix({name: scores[:_SAMPLE] for name, scores in runs.items()}, usual)
+def _scaled(usual: dict[str, float], guesses: Guesses, say: float) -> dict[str, float]:
+    logits = _mix({name: scores[:_SAMPLE] for name, scores in guesses.items()}, usual)
     chance = 1 / logits.shape[1]
-    agreement = np.mean(runs["firm"].argmax(axis=1) == runs["annealed"].argmax(axis=1))
+    agreement = np.mean(guesses["firm"].argmax(axis=1) == guesses["annealed"].argmax(axis=1))
     beyond = max(agreement - chance, 0) / (1 - chance)
     wanted = chance + (1 - chance) * beyond ** np.interp(say, [0, 1], AGREEMENT_POWER)
 
