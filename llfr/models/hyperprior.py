@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LOG_S', 'SHARES', 'log_posterior', 'three_points', 'five_points', 'worth', 'independent_rows', 'likely_penalties']
 
-# %% ../../nbs/4_models/20_hyperprior.ipynb #84644e74
+# %% ../../nbs/4_models/20_hyperprior.ipynb #aa17e984
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +15,7 @@ from scipy.special import logsumexp, ndtr
 
 from ..compute.arrays import Array, Matrix
 from .candidates import RATIOS
+from .evidence import USUAL_RATIOS
 from .gram import kernel_features
 from .marginal import Evidence, evidence_for, noise_of
 from .validation import by_row
@@ -81,18 +82,17 @@ def _free(X: Matrix, loss: Loss) -> Array:
     X = X[:, np.ptp(X, axis=0) > 0]
     return np.c_[strata[:, None] == np.unique(strata), (X - X.mean(axis=0)) / X.std(axis=0)]
 
-# %% ../../nbs/4_models/20_hyperprior.ipynb #a8a6e196
+# %% ../../nbs/4_models/20_hyperprior.ipynb #96b45837
 MOST_ROWS, MOST_MEASURED = 600, 2000  # either takes seconds
-_USUAL_RATIOS = 6  # as in tuning, smaller ones are tried only if the labels have asked for them
 
 
 def _ratios(penalty: Penalty, open_ratio: bool) -> list[float]:
-    """The values of γ/α to weigh, from the largest down."""
+    """The values of γ/α to weigh, from the largest down. Tiny ones only if tuning chose one."""
     own = penalty.gamma / penalty.alpha if penalty.alpha else np.inf
     if penalty.roughness is None or not open_ratio:
         return [own]
     ratios = (float(penalty.roughness.diagonal.mean()) or 1.0) * np.array(RATIOS)
-    return [r for i, r in enumerate(ratios.tolist()) if i < _USUAL_RATIOS or r > own / 2]
+    return [r for i, r in enumerate(ratios.tolist()) if i < USUAL_RATIOS or r > own / 2]
 
 
 def _sampled(loss: Loss, codes: Array, d: int) -> tuple[Array, Loss]:

@@ -34,7 +34,7 @@ def planned(counts: Array) -> float:
     """From 0 to 1, how far the `counts` (K,) of the labels look as if they were made equal."""
     return float(1 / (1 + counts.var(ddof=1) / counts.mean()))
 
-# %% ../../nbs/6_text/10_trust.ipynb #07adfaf7
+# %% ../../nbs/6_text/10_trust.ipynb #3baad58f
 def _gradient(guesses: Array, slopes: Array) -> Array:
     """The gradient (v + K,) in a and b, from that in the scores (n, K)."""
     return np.r_[np.tensordot(guesses, slopes, 2), column_sums(slopes)]
@@ -44,10 +44,8 @@ def case_control_loss(fold: Fold, a: Array, b: Array, counts: Array) -> tuple[fl
     """The sum above and its gradient (v + K,) in a and b, given the `counts` (K,) of all labels."""
     log_p = log_softmax(np.tensordot(a, fold.hidden, 1) + b, axis=1)
     P = soften(np.tensordot(a, fold.sample, 1) + b)
-    sizes, wanted = (
-        counts + fold.scale * column_sums(P) + 1e-9,
-        planned(counts) * fold.Y.sum(axis=0),
-    )
+    sizes = counts + fold.scale * column_sums(P) + 1e-9
+    wanted = planned(counts) * fold.Y.sum(axis=0)
     price = fold.scale * wanted / sizes
     value = wanted @ np.log(sizes, dtype=float) - np.sum(fold.Y * log_p, dtype=float)
     gradient = _gradient(fold.hidden, np.exp(log_p) - fold.Y)
